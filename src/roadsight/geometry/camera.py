@@ -1,0 +1,33 @@
+"""The pinhole camera. Whole pixel coordinates are pixel centres, as in OpenCV."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+
+@dataclass(frozen=True)
+class Camera:
+    """Intrinsics of an undistorted view, in pixels."""
+
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+
+    def project(self, points: np.ndarray) -> np.ndarray:
+        """Pixels (..., 2) of points (..., 3) that lie in front of the camera."""
+        return points[..., :2] / points[..., 2:] * (self.fx, self.fy) + (self.cx, self.cy)
+
+    def unproject(self, u: ArrayLike, v: ArrayLike, depth: ArrayLike = 1.0) -> np.ndarray:
+        """Points (..., 3) seen at column `u` and row `v`, whose z is `depth`."""
+        x, y, z = np.broadcast_arrays((np.asarray(u) - self.cx) / self.fx, (np.asarray(v) - self.cy) / self.fy, depth)
+        return np.stack([x * z, y * z, z], axis=-1)
+
+    def scaled(self, x: float, y: float) -> "Camera":
+        """The camera of the same view, resized by these factors."""
+        return Camera(self.fx * x, self.fy * y, (self.cx + 0.5) * x - 0.5, (self.cy + 0.5) * y - 0.5)
+
+    def cropped(self, left: float, top: float) -> "Camera":
+        """The camera of a crop whose first pixel is (`left`, `top`)."""
+        return replace(self, cx=self.cx - left, cy=self.cy - top)

@@ -1,0 +1,1 @@
+"""Where stereo frames and their labels come from."""
