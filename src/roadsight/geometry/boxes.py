@@ -1,13 +1,14 @@
 """3D boxes, held as arrays."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import overload
 
 import numpy as np
 
 CLASSES = ("car", "van", "truck", "pedestrian", "cyclist")
 UNKNOWN = "unknown"
+DONT_CARE = "dontcare"  # a region whose objects have no labels
 
 # Corners in units of (length, height, width): the bottom face and then the top, each starting at the front.
 _CORNERS = 0.5 * np.array([(x, y, z) for y in (1, -1) for x, z in ((1, 1), (1, -1), (-1, -1), (-1, 1))])
@@ -85,6 +86,9 @@ class Boxes:
 
     def __iter__(self) -> Iterator[Box]:
         return (self[index] for index in range(len(self)))
+
+    def relabelled(self, labels: Sequence[str] | np.ndarray) -> "Boxes":
+        return replace(self, label=np.array(labels, str))
 
     @property
     def alpha(self) -> np.ndarray:

@@ -15,6 +15,10 @@ class Camera:
     cx: float
     cy: float
 
+    @property
+    def matrix(self) -> np.ndarray:
+        return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1.0]])
+
     def project(self, points: np.ndarray) -> np.ndarray:
         """Pixels (..., 2) of points (..., 3) that lie in front of the camera."""
         return points[..., :2] / points[..., 2:] * (self.fx, self.fy) + (self.cx, self.cy)

@@ -1,11 +1,14 @@
 """A rectified stereo pair of cameras."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from roadsight.errors import InputError
 from roadsight.geometry import Camera
+
+_SIZE_SLACK_PX = 3  # data sets trim a few columns or rows off the far edges
 
 
 @dataclass(frozen=True)
@@ -24,15 +27,23 @@ class Rig:
     correction: tuple[float, ...] = ()
     label_from_camera: tuple[float, float, float] = (0.0, 0.0, 0.0)  # add to a point to reach KITTI's label frame
 
-    @classmethod
-    def load(cls, path: str | Path) -> "Rig":
-        """Read a calibration file, whose format is told from its content."""
-        rows = dict(line.replace(":", " ").split(None, 1) for line in Path(path).read_text().splitlines() if line.strip())
-        left, right = (np.array(rows[key].split(), float).reshape(3, 4) for key in ("P2", "P3"))
-        camera = Camera(left[0, 0], left[1, 1], left[0, 2], left[1, 2])
-        shift = -np.linalg.solve(left[:, :3], left[:, 3])
-        correction = (0.33 / 721.5, 0.0, 0.86 * 721.5 / 610**2) if left[0, 3] > 1 else ()
-        return cls(camera, (left[0, 3] - right[0, 3]) / camera.fx, None, 0.0, correction, tuple(shift))
+    def __post_init__(self) -> None:
+        if not np.isfinite([*astuple(self.camera), self.baseline_m, self.disparity_offset_px]).all():
+            raise InputError("the calibration holds a value that is not a finite number")
+        if min(self.camera.fx, self.camera.fy) <= 1:
+            raise InputError(f"a focal length of {min(self.camera.fx, self.camera.fy):g} px is not possible")
+        if self.baseline_m <= 0:
+            raise InputError(f"the baseline is {self.baseline_m:g} m, so the cameras are swapped or the same one twice")
+
+    @staticmethod
+    def load(path: str | Path, *, unit: str | None = None, grey_pair: bool = False) -> "Rig":
+        """Read a calibration file, whose format is told from its content.
+
+        `unit` ("m", "cm" or "mm") is that of the baseline in a K.txt. `grey_pair` picks KITTI's cameras 0 and 1.
+        """
+        from roadsight.rig.formats import read_rig  # the readers import this module
+
+        return read_rig(Path(path), unit, grey_pair)
 
     def depth_at(self, disparity: np.ndarray) -> np.ndarray:
         """Depth in metres at a corrected disparity. It is infinite where the rays do not meet."""
@@ -47,3 +58,34 @@ class Rig:
         """What to add to a disparity that was measured at these columns of the left image."""
         slope = (column - self.camera.cx) / self.camera.fx
         return self.camera.fx * np.polyval(self.correction[::-1], slope)
+
+    def uncorrected(self) -> "Rig":
+        """The same rig without its disparity correction."""
+        return replace(self, correction=())
+
+    def scaled(self, x: float, y: float, size: tuple[int, int]) -> "Rig":
+        """The rig of both views resized by these factors, which gives images of `size`."""
+        return replace(self, camera=self.camera.scaled(x, y), size=size, disparity_offset_px=self.disparity_offset_px * x)
+
+    def for_images(self, width: int, height: int) -> "Rig":
+        """The rig for images of this size, which may be a scaled copy of those that it was calibrated for."""
+        size = (width, height)
+        if self.size is None:
+            centred = (2 * self.camera.cx + self.disparity_offset_px + 1, 2 * self.camera.cy + 1)
+            for scale in (1, 0.5, 2, 0.25, 4):
+                if abs(width / scale - centred[0]) < 0.15 * centred[0] and abs(height / scale - centred[1]) < 0.25 * centred[1]:
+                    return self.scaled(scale, scale, size)
+            raise InputError(
+                f"the images are {width}×{height}, but the calibration states no size and its principal point suggests "
+                f"about {centred[0]:.0f}×{centred[1]:.0f}. Give the size that it was made for with --calib-size WxH "
+                "(in Python, the rig's `size`)"
+            )
+        x, y = width / self.size[0], height / self.size[1]
+        if max(abs(width - self.size[0]), abs(height - self.size[1])) <= _SIZE_SLACK_PX:
+            return replace(self, size=size)
+        if abs(x - y) * min(self.size) <= 1.5 * max(1, x):
+            return self.scaled(x, y, size)
+        raise InputError(
+            f"the images are {width}×{height}, which is no scaled copy of the {self.size[0]}×{self.size[1]} that the "
+            "calibration was made for. Use the calibration of this camera mode"
+        )

@@ -6,7 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
+from roadsight.errors import InputError, about
+from roadsight.files import read_text
 from roadsight.geometry import Boxes
+from roadsight.geometry.boxes import DONT_CARE
+
+_LARGEST_BYTES = 1 << 20
+Offset = tuple[float, float, float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,18 +25,40 @@ class Labels:
     alpha: np.ndarray  # (N,) the observation angle as the file has it
 
 
-def parse_labels(lines: Iterable[str], label_from_camera: tuple[float, float, float] = (0, 0, 0)) -> Labels:
+def parse_labels(lines: Iterable[str], label_from_camera: Offset = (0, 0, 0)) -> Labels:
     """Labels from their lines, moved into the camera's frame when the rig's `label_from_camera` is given."""
-    rows = [row for line in lines if (row := line.split())]
-    table = np.array([(row + ["1"])[1:16] for row in rows], float).reshape(len(rows), 15)
+    names, rows = [], []
+    for number, line in enumerate(lines, 1):
+        words = line.split()
+        if not words or words[0].startswith("#"):
+            continue
+        try:
+            rows.append([float(word) for word in words[1:]] + [1.0] * (len(words) == 15))
+        except ValueError as error:
+            raise InputError(f"line {number}: {error}") from None
+        if len(rows[-1]) != 15 or not np.isfinite(sum(rows[-1])):
+            raise InputError(f"line {number} should be a class, 14 finite numbers and perhaps a score, with spaces between")
+        names.append(words[0].lower())
+    table = np.array(rows).reshape(len(rows), 15)
     size = table[:, [9, 8, 7]]
     center = table[:, 10:13] - label_from_camera
     center[:, 1] -= size[:, 2] / 2
-    names = np.array([row[0].lower() for row in rows], str)
-    boxes = Boxes(names, table[:, 14], np.zeros(len(rows)), center, size, table[:, 13], table[:, 3:7])
+    boxes = Boxes(np.array(names, str), table[:, 14], np.zeros(len(rows)), center, size, table[:, 13], table[:, 3:7])
     return Labels(boxes, table[:, 0], table[:, 1], table[:, 2])
 
 
-def read_labels(path: Path, label_from_camera: tuple[float, float, float] = (0, 0, 0)) -> Labels:
+def read_labels(path: Path, label_from_camera: Offset = (0, 0, 0)) -> Labels:
     """One label or result file."""
-    return parse_labels(path.read_text(encoding="utf-8-sig").splitlines(), label_from_camera)
+    text = read_text(path, _LARGEST_BYTES)
+    with about(path):
+        return parse_labels(text.splitlines(), label_from_camera)
+
+
+def format_labels(boxes: Boxes, label_from_camera: Offset = (0, 0, 0)) -> str:
+    """Result lines, which end in the score. Truncation and occlusion are not known, and are written as -1."""
+    base = boxes.center + label_from_camera + boxes.size[:, 2:] * (0, 0.5, 0)
+    table = np.column_stack([boxes.alpha, boxes.box2d, boxes.size[:, ::-1], base, boxes.yaw])
+    return "".join(
+        f"{'DontCare' if label == DONT_CARE else label.capitalize()} -1 -1 {' '.join(f'{x:.3f}' for x in row)} {score:.5f}\n"
+        for label, row, score in zip(boxes.label, table, boxes.score, strict=True)
+    )

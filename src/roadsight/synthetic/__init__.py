@@ -1,0 +1,1 @@
+"""The renderer: whole streets with exact truth, and obstacles placed into real pairs."""

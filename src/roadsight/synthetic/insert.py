@@ -1,0 +1,92 @@
+"""Rendered obstacles placed into real images."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from roadsight.geometry import Box, Boxes, Camera
+from roadsight.geometry.boxes import UNKNOWN
+from roadsight.geometry.overlap import covered_2d
+from roadsight.rig import Rig
+from roadsight.synthetic.mesh import Material, Mesh, block
+from roadsight.synthetic.obstacles import obstacle
+from roadsight.synthetic.render import NO_SKY, Light, Pose, Stage
+from roadsight.synthetic.street import Actor
+
+_TRIES = 12
+
+
+def insert_obstacles(
+    views: Sequence[np.ndarray],
+    rig: Rig,
+    spots: np.ndarray,
+    present: Boxes,
+    count: int,
+    rng: np.random.Generator,
+    library: Sequence[Mesh] = (),
+    depth: np.ndarray | None = None,
+) -> Boxes:
+    """Paint up to `count` obstacles into the RGB `views` (left, or left and right), and return their boxes.
+
+    They stand on some of the ground points `spots` (N, 3), hide little of what is `present`, and lie behind nothing
+    in the left view's `depth`, if it is given.
+    """
+    size = (views[0].shape[1], views[0].shape[0])
+    chosen: list[tuple[Actor, Pose, Box]] = []
+    for x, y, z in spots[rng.integers(len(spots), size=_TRIES * count)] if len(spots) else ():
+        actor = Actor(UNKNOWN, obstacle(rng, library), x, z, rng.uniform(-np.pi, np.pi))
+        pose = Pose.above_ground(y)
+        box = actor.box(rig.camera, size, pose)
+        if _has_room(box, Boxes.join([present, Boxes.of([box for _, _, box in chosen])]), depth):
+            chosen.append((actor, pose, box))
+        if len(chosen) == count:
+            break
+    light = replace(Light.random(rng), cloud=NO_SKY)
+    for actor, pose, box in sorted(chosen, key=lambda item: -item[0].z):
+        _paint(views, rig, actor, pose, box, light, rng)
+    return Boxes.of([box for _, _, box in chosen])
+
+
+def _has_room(box: Box, others: Boxes, depth: np.ndarray | None) -> bool:
+    left, top, right, bottom = np.rint(box.box2d).astype(int)
+    if right - left < 5 or bottom - top < 5:
+        return False
+    own = np.array([box.box2d])
+    shared = np.maximum(covered_2d(own, others.box2d)[0], covered_2d(others.box2d, own)[:, 0])
+    in_front = others.center[:, 2] > box.center[2] + 2
+    if np.any(np.where(in_front, covered_2d(others.box2d, own)[:, 0] > 0.35, shared > 0.03)):
+        return False
+    return depth is None or np.mean(depth[top:bottom, left:right] < box.center[2] - box.size[0] / 2 - 0.5) < 0.1
+
+
+def _paint(
+    views: Sequence[np.ndarray], rig: Rig, actor: Actor, pose: Pose, box: Box, light: Light, rng: np.random.Generator
+) -> None:
+    reach = 1.5 * max(box.size)
+    catcher = block((-reach, reach), (-0.02, -0.01), (-reach, reach), Material(0, 0, 0, opacity=0))
+    stage = Stage(Mesh.join([actor.mesh, catcher.moved((actor.x, 0, actor.z))]), light, (actor.x, 0, actor.z), reach)
+    left, top, right, bottom = np.rint(box.box2d).astype(int)
+    # Lit about as brightly as the ground that it stands on, and as soft and as grey as a camera would show it.
+    ground = views[0][(top + bottom) // 2 : bottom + 4, left:right].mean() / 255
+    gain, blur, saturation = np.clip(0.45 + 1.2 * ground, 0.4, 1.3), rng.uniform(0.3, 0.8), rng.uniform(0.5, 1)
+    # A rig that measures too little disparity must do so on the obstacle too.
+    shortfall = float(rig.correction_px(np.array((left + right) / 2))) + rig.disparity_offset_px
+    eyes = ((rig.camera, pose), (rig.camera.cropped(-shortfall, 0), pose.right_of(rig.baseline_m)))
+    for view, (camera, eye) in zip(views, eyes, strict=False):
+        u0, v0, u1, v1 = _window(stage.mesh, camera, eye, view.shape)
+        if u1 - u0 < 2 or v1 - v0 < 2:
+            continue
+        layer = cv2.GaussianBlur(stage.view(camera.cropped(u0, v0), (u1 - u0, v1 - v0), eye), (5, 5), blur)
+        colour, alpha = layer[..., :3], layer[..., 3:]
+        colour = saturation * colour + (1 - saturation) * colour.mean(2, keepdims=True)
+        grain = alpha * rng.normal(0, 1.5, alpha.shape)
+        view[v0:v1, u0:u1] = np.clip(255 * gain * colour + (1 - alpha) * view[v0:v1, u0:u1] + grain + 0.5, 0, 255)
+
+
+def _window(mesh: Mesh, camera: Camera, pose: Pose, shape: tuple[int, ...]) -> tuple[int, ...]:
+    corners = pose.to_camera(mesh.corners.reshape(-1, 3))
+    pixels = camera.project(np.maximum(corners, (-np.inf, -np.inf, 0.1)))
+    limits = np.clip([pixels.min(0) - 3, pixels.max(0) + 4], 0, (shape[1], shape[0]))
+    return tuple(limits.astype(int).ravel().tolist())

@@ -1,0 +1,1 @@
+"""Networks, losses, data, the trainer and export. This is the only package that imports PyTorch."""

@@ -1,0 +1,1 @@
+"""Training samples: reading, augmentation and what is prepared ahead."""

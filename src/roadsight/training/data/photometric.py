@@ -1,0 +1,24 @@
+"""What other cameras and other light do to an image."""
+
+import cv2
+import numpy as np
+
+_LEVELS = np.arange(256) / 255
+
+
+def exposed(image: np.ndarray, rng: np.random.Generator, strength: float = 1.0) -> np.ndarray:
+    """A uint8 image under another gain, gamma, black level and, if it has colour, white balance."""
+    channels = image.shape[2] if image.ndim == 3 else 1
+    gain = np.exp(strength * (rng.normal(-0.06, 0.22) + rng.normal(0, 0.05, channels)))
+    curve = _LEVELS[:, None] ** np.exp(strength * rng.normal(0, 0.2)) * gain + strength * rng.normal(0, 0.03)
+    return cv2.LUT(image, np.clip(255 * curve + 0.5, 0, 255).astype(np.uint8)[None])
+
+
+def degraded(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A uint8 image that is now and then blurred or noisy."""
+    if rng.random() < 0.15:
+        image = cv2.GaussianBlur(image, (5, 5), rng.uniform(0.3, 1.2), sigmaY=rng.uniform(0.3, 0.8))
+    if rng.random() < 0.25:
+        noise = rng.standard_normal(image.shape, np.float32) * rng.uniform(1, 6)
+        image = np.clip(image + noise + 0.5, 0, 255).astype(np.uint8)
+    return image

@@ -1,0 +1,63 @@
+"""The stereo matcher: a correlation volume at 1/4 size, cleaned by a 2D U-Net."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from roadsight.perception.volume import LEVELS
+from roadsight.training.networks.blocks import ConvUnit, Residual
+
+BLEND_WEIGHTS = 4 * 9  # each of a cell's four half-size pixels blends the nine cells around it
+
+
+def correlation(left: Tensor, right: Tensor, levels: int) -> Tensor:
+    """Dot products (B, levels, H, W) of features (B, C, H, W). Level j is a disparity of `levels - 2 - j` cells.
+
+    Each row is cut into blocks, a block is multiplied with the stretch of the right row that it can match, and a
+    reshape skews the product. That exports as a few large operators, where shifting would take one a level.
+    """
+    batch, channels, rows, columns = left.shape
+    blocks = (columns + levels - 1) // levels
+    spare = blocks * levels - columns
+    left = F.pad(left.permute(0, 2, 3, 1), (0, 0, 0, spare)).reshape(batch * rows, blocks, levels, channels)
+    right = F.pad(right.permute(0, 2, 3, 1), (0, 0, levels - 2, spare + 2))
+    right = right.reshape(batch * rows, blocks + 1, levels, channels)
+    product = left @ torch.cat([right[:, :-1], right[:, 1:]], 2).transpose(2, 3)
+    skewed = F.pad(product.flatten(2), (0, levels)).reshape(batch, rows, blocks * levels, 2 * levels + 1)
+    return skewed[:, :, :columns, :levels].permute(0, 3, 1, 2)
+
+
+class Matcher(nn.Module):
+    def __init__(self, features: int = 32, widths: tuple[int, ...] = (48, 64, 96, 128)) -> None:
+        super().__init__()
+        self.describe = nn.Sequential(ConvUnit(2, 16, 4, 2), ConvUnit(16, features, 3, 2), ConvUnit(features, features))
+        self.embed = nn.Conv2d(features, features, 1)
+        inputs = (LEVELS + features, *widths[1:])
+        self.down = nn.ModuleList(
+            nn.Sequential(ConvUnit(fine, coarse, 3, 2), ConvUnit(coarse, coarse))
+            for fine, coarse in zip(inputs, widths[1:], strict=False)
+        )
+        self.bottom = Residual(widths[-1], widths[-1])
+        self.skip = ConvUnit(inputs[0], widths[0], 1)
+        self.narrow = nn.ModuleList(ConvUnit(coarse, fine, 1) for fine, coarse in zip(widths, widths[1:], strict=False))
+        self.up = nn.ModuleList(ConvUnit(width, width) for width in widths[:-1])
+        self.levels = nn.Conv2d(widths[0], LEVELS, 1)
+        self.blend = nn.Conv2d(widths[0], BLEND_WEIGHTS, 1)
+        self.sharpness = nn.Parameter(torch.tensor(0.4))
+
+    def forward(self, views: Tensor) -> tuple[Tensor, Tensor]:
+        """Logits of the levels and of the blend weights, at 1/4 size.
+
+        `views` (2B, 2, H, W) holds the left images and then the right, as local contrast and grey from 0 to 255.
+        """
+        described = self.describe((views - 128) / 64)
+        embedded = self.embed(described)
+        embedded = embedded * (embedded.square().sum(1, keepdim=True) + 1e-3).rsqrt().to(embedded.dtype)
+        pairs = views.shape[0] // 2
+        volume = correlation(embedded[:pairs], embedded[pairs:], LEVELS)
+        x = torch.cat([3 * volume, described[:pairs]], 1)
+        skips = [self.skip(x)] + [x := down(x) for down in self.down]
+        x = self.bottom(skips.pop())
+        for level in reversed(range(len(skips))):
+            x = self.up[level](skips[level] + F.interpolate(self.narrow[level](x), scale_factor=2.0))
+        return self.levels(x) + 10 * self.sharpness * volume, self.blend(x)

@@ -1,0 +1,59 @@
+"""The optimiser: Muon for weight matrices, Adam for the rest.
+
+Muon (Jordan et al., 2024) steps along the orthogonalised momentum. It needs fewer steps than Adam, and steps are what
+a CPU is short of. A matrix's rate is relative to its own size, because pretrained ones differ tenfold in that.
+"""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor, nn
+
+_WIDEST = 256  # orthogonalising a matrix with more rows and columns than this costs more than it saves
+
+
+class Muon(torch.optim.Optimizer):
+    def __init__(self, groups: Iterable[dict], dtype: torch.dtype) -> None:
+        super().__init__(groups, {"lr": 0.0, "weight_decay": 0.0})
+        self.dtype = dtype
+
+    @torch.no_grad()
+    def step(self) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            for weight in group["params"]:
+                momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
+                momentum.lerp_(weight.grad, 0.08)
+                update = _orthogonalised(weight.grad.lerp(momentum, 0.92).flatten(1).to(self.dtype))
+                weight.mul_(1 - group["lr"] * group["weight_decay"])
+                weight.add_(update.view(weight.shape), alpha=-group["lr"] * max(update.shape) ** 0.5)
+
+
+def _orthogonalised(matrix: Tensor) -> Tensor:
+    """Four Newton-Schulz steps, which bring the singular values near 1."""
+    if matrix.shape[0] > matrix.shape[1]:
+        return _orthogonalised(matrix.T).T.contiguous()
+    matrix = matrix / (matrix.norm() + 1e-12)
+    for _ in range(4):
+        gram = matrix @ matrix.T
+        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445)
+    return matrix
+
+
+def optimizers(network: nn.Module, rate: float, dtype: torch.dtype) -> list[torch.optim.Optimizer]:
+    """Optimisers whose steps change each matrix by `rate` of its size, and a pretrained trunk's by less."""
+    muon, adam = [], []
+    for name, weight in network.named_parameters():
+        if not weight.requires_grad:
+            continue
+        pretrained = name.startswith("trunk.")
+        narrow = min(weight.flatten(1).shape) if weight.ndim > 1 else 1
+        if narrow < 16 or "output" in name:
+            adam.append({"params": [weight], "lr": rate * (0.05 if pretrained else 0.1)})
+            continue
+        size = float(weight.detach().square().mean().sqrt())
+        lr = rate * size * (0.3 if pretrained else 1.0)
+        if narrow > _WIDEST:
+            adam.append({"params": [weight], "lr": 3 * lr})  # Adam's steps are about a third of its rate
+        else:
+            muon.append({"params": [weight], "lr": lr, "weight_decay": 0.02 / size})
+    return [Muon(muon, dtype), torch.optim.Adam(adam, betas=(0.9, 0.99), fused=True)]
