@@ -107,3 +107,10 @@ class Boxes:
         """Corners (N, 8, 3), which `EDGES` joins. The bottom face comes first, and 0, 1, 5, 4 is the front."""
         local = _CORNERS * self.size[:, None, [0, 2, 1]]
         return local @ self.rotations(camera_from_level).transpose(0, 2, 1) + self.center[:, None]
+
+    def contains(
+        self, points: np.ndarray, margin: np.ndarray | float = 0.0, camera_from_level: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Whether (N, M) each box holds each point (M, 3), or comes within a `margin` of it, which may be (M,)."""
+        local = (points - self.center[:, None]) @ self.rotations(camera_from_level)
+        return (np.abs(local) - self.size[:, None, [0, 2, 1]] / 2).max(2) <= margin

@@ -1,7 +1,65 @@
-"""Reading disparity from the matcher's output."""
+"""The built-in matcher, and reading disparity from its output."""
+
+import cv2
+import numpy as np
+from numba import njit
+
+from roadsight.perception.resampling import resized_disparity
+from roadsight.perception.views import Views
+from roadsight.runtime.engine import Engine
 
 LEVELS = 48
 LEVEL_PX = 4
 # Levels run from near to far, and the last lies past infinity, so that a disparity of 0 has a level on each side.
 NEAREST_PX = LEVEL_PX * (LEVELS - 2)
 PEAK_RADIUS = 2
+_MULTIPLE = 32
+
+
+class LearnedMatcher:
+    range_px = NEAREST_PX - 2 * LEVEL_PX
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    def __call__(self, views: Views) -> np.ndarray:
+        width, height = views.size
+        top, right = -height % _MULTIPLE // 2 * 2, -width % _MULTIPLE
+        batch = np.empty((2, height + -height % _MULTIPLE, width + right, 2), np.uint8)
+        for padded, channels in zip(batch, zip(views.contrast, views.grey, strict=True), strict=True):
+            cv2.copyMakeBorder(cv2.merge(channels), top, height % 2, 0, right, cv2.BORDER_REPLICATE, dst=padded)
+        logits, blend = self._engine("match", batch)
+        half = read_volume(logits[0], blend[0])
+        return resized_disparity(half[top // 2 :], (width, height), 2.0, 2.0)
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def read_volume(logits: np.ndarray, blend: np.ndarray) -> np.ndarray:
+    """Disparity (2h, 2w) in the input's pixels, from logits (h, w, LEVELS) and blend weights (h, w, 4 × 9)."""
+    rows, columns = logits.shape[:2]
+    coarse = np.empty((rows + 2, columns + 2), np.float32)
+    for v in range(rows):
+        for u in range(columns):
+            peak, highest = 0, logits[v, u, 0]
+            for level in range(1, LEVELS):
+                if logits[v, u, level] > highest:
+                    peak, highest = level, logits[v, u, level]
+            total, moment = np.float32(0), np.float32(0)
+            for level in range(max(0, peak - PEAK_RADIUS), min(LEVELS, peak + PEAK_RADIUS + 1)):
+                chance = np.exp(logits[v, u, level] - highest)
+                total, moment = total + chance, moment + chance * np.float32(level)
+            coarse[v + 1, u + 1] = NEAREST_PX - LEVEL_PX * moment / total
+        coarse[v + 1, 0], coarse[v + 1, -1] = coarse[v + 1, 1], coarse[v + 1, -2]
+    for u in range(columns + 2):
+        coarse[0, u], coarse[-1, u] = coarse[1, u], coarse[-2, u]
+
+    half = np.empty((2 * rows, 2 * columns), np.float32)
+    for v in range(rows):
+        for u in range(columns):
+            for part in range(4):
+                total, moment = np.float32(0), np.float32(0)
+                for near in range(9):
+                    weight = blend[v, u, 9 * part + near]
+                    total, moment = total + weight, moment + weight * coarse[v + near // 3, u + near % 3]
+                half[2 * v + part // 2, 2 * u + part % 2] = moment / total
+    return half

@@ -65,7 +65,9 @@ class Rig:
 
     def scaled(self, x: float, y: float, size: tuple[int, int]) -> "Rig":
         """The rig of both views resized by these factors, which gives images of `size`."""
-        return replace(self, camera=self.camera.scaled(x, y), size=size, disparity_offset_px=self.disparity_offset_px * x)
+        return replace(
+            self, camera=self.camera.scaled(x, y), size=size, disparity_offset_px=self.disparity_offset_px * x
+        )
 
     def for_images(self, width: int, height: int) -> "Rig":
         """The rig for images of this size, which may be a scaled copy of those that it was calibrated for."""
@@ -73,7 +75,10 @@ class Rig:
         if self.size is None:
             centred = (2 * self.camera.cx + self.disparity_offset_px + 1, 2 * self.camera.cy + 1)
             for scale in (1, 0.5, 2, 0.25, 4):
-                if abs(width / scale - centred[0]) < 0.15 * centred[0] and abs(height / scale - centred[1]) < 0.25 * centred[1]:
+                if (
+                    abs(width / scale - centred[0]) < 0.15 * centred[0]
+                    and abs(height / scale - centred[1]) < 0.25 * centred[1]
+                ):
                     return self.scaled(scale, scale, size)
             raise InputError(
                 f"the images are {width}×{height}, but the calibration states no size and its principal point suggests "

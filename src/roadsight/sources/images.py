@@ -29,7 +29,9 @@ def read_image(path: Path) -> np.ndarray:
                 _check_size(*header.size)
                 header.verify()
         except Image.DecompressionBombError:
-            raise InputError(f"the image is over the limit of {MOST_PIXELS // 10**6} megapixels. Scale it down") from None
+            raise InputError(
+                f"the image is over the limit of {MOST_PIXELS // 10**6} megapixels. Scale it down"
+            ) from None
         except (OSError, SyntaxError):
             raise InputError("the image is broken, cut short, or not an image") from None
         flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR | cv2.IMREAD_IGNORE_ORIENTATION
@@ -39,13 +41,18 @@ def read_image(path: Path) -> np.ndarray:
     return image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
 
 
+def as_image(image: ImageLike) -> np.ndarray:
+    """An array or a file as a contiguous uint8 image, grey or RGB."""
+    return _eight_bit(_channels(read_image(Path(image)) if isinstance(image, str | Path) else np.asarray(image)))
+
+
 def as_pair(left: ImageLike, right: ImageLike) -> tuple[np.ndarray, np.ndarray]:
-    """Two arrays or files as contiguous uint8 images of one size."""
-    first, second = (_channels(read_image(Path(v)) if isinstance(v, str | Path) else np.asarray(v)) for v in (left, right))
+    """Two images of one size."""
+    first, second = as_image(left), as_image(right)
     if first.shape[:2] != second.shape[:2]:
         sizes = [f"{view.shape[1]}×{view.shape[0]}" for view in (first, second)]
         raise InputError(f"the views differ in size: the left is {sizes[0]} and the right {sizes[1]}")
-    return _eight_bit(first), _eight_bit(second)
+    return first, second
 
 
 def grey(image: np.ndarray) -> np.ndarray:
@@ -67,7 +74,9 @@ def resized(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
 
 def _check_size(width: int, height: int) -> None:
     if width * height > MOST_PIXELS:
-        raise InputError(f"the image is {width}×{height}, over the limit of {MOST_PIXELS // 10**6} megapixels. Scale it down")
+        raise InputError(
+            f"the image is {width}×{height}, over the limit of {MOST_PIXELS // 10**6} megapixels. Scale it down"
+        )
     if min(width, height) < LEAST_SIDE_PX:
         raise InputError(f"the image is {width}×{height}, and each side must be at least {LEAST_SIDE_PX} px")
 

@@ -1,6 +1,6 @@
 """KITTI's label and result lines."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,6 +24,16 @@ class Labels:
     occlusion: np.ndarray  # (N,) 0 visible, 1 partly hidden, 2 largely hidden, 3 not known
     alpha: np.ndarray  # (N,) the observation angle as the file has it
 
+    @classmethod
+    def of(cls, boxes: Boxes) -> "Labels":
+        """Boxes that are in plain view."""
+        return cls(boxes, np.zeros(len(boxes)), np.zeros(len(boxes)), boxes.alpha)
+
+    @classmethod
+    def join(cls, parts: Sequence["Labels"]) -> "Labels":
+        columns = zip(*((part.truncation, part.occlusion, part.alpha) for part in parts), strict=True)
+        return cls(Boxes.join([part.boxes for part in parts]), *map(np.concatenate, columns))
+
 
 def parse_labels(lines: Iterable[str], label_from_camera: Offset = (0, 0, 0)) -> Labels:
     """Labels from their lines, moved into the camera's frame when the rig's `label_from_camera` is given."""
@@ -37,7 +47,9 @@ def parse_labels(lines: Iterable[str], label_from_camera: Offset = (0, 0, 0)) ->
         except ValueError as error:
             raise InputError(f"line {number}: {error}") from None
         if len(rows[-1]) != 15 or not np.isfinite(sum(rows[-1])):
-            raise InputError(f"line {number} should be a class, 14 finite numbers and perhaps a score, with spaces between")
+            raise InputError(
+                f"line {number} should be a class, 14 finite numbers and perhaps a score, with spaces between"
+            )
         names.append(words[0].lower())
     table = np.array(rows).reshape(len(rows), 15)
     size = table[:, [9, 8, 7]]

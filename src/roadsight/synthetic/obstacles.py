@@ -61,7 +61,11 @@ def _shape(rng: np.random.Generator) -> Mesh:
     for tier in range(rng.choice([1, 1, 2, 3])):
         solid = _solid(material, rng).grounded()
         factors = rng.uniform(0.3, 1.05, 3) if tier else np.ones(3)
-        parts.append(solid.stretched(factors / solid.size[[0, 2, 1]]).moved((rng.uniform(-0.5, 0.5) * (1 - factors[0]), -level, 0)))
+        parts.append(
+            solid.stretched(factors / solid.size[[0, 2, 1]]).moved(
+                (rng.uniform(-0.5, 0.5) * (1 - factors[0]), -level, 0)
+            )
+        )
         level += 0.9 * factors[1]
         material = _random_material(rng) if rng.random() < 0.5 else material
     return Mesh.join(parts)
@@ -75,5 +79,7 @@ def _solid(material: Material, rng: np.random.Generator) -> Mesh:
         return blob((1, 1, 1), material, rng.uniform(0, 0.3), rng)
     heights = np.linspace(0, 1, rng.integers(2, 6))
     radii = rng.uniform(0.5, 1, len(heights)) * (1 - rng.choice([0, rng.random()]) * heights)
-    solid = lathe(list(zip(radii, heights, strict=True)), material, rng.choice([4, 6, 14, 14])).moved((0, 0, 0), np.pi / 4)
+    solid = lathe(list(zip(radii, heights, strict=True)), material, rng.choice([4, 6, 14, 14])).moved(
+        (0, 0, 0), np.pi / 4
+    )
     return solid.rotated(tilt(0, np.pi / 2)) if rng.random() < 0.2 else solid

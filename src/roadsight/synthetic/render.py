@@ -27,7 +27,13 @@ class Light:
     @classmethod
     def random(cls, rng: np.random.Generator) -> "Light":
         sun = rng.uniform(0.1, 0.9)
-        return cls(rng.uniform(-np.pi, np.pi), rng.uniform(0.5, 1.2), sun, rng.uniform(0.8, 1.1) - 0.6 * sun, rng.uniform(0, 1.4))
+        return cls(
+            rng.uniform(-np.pi, np.pi),
+            rng.uniform(0.5, 1.2),
+            sun,
+            rng.uniform(0.8, 1.1) - 0.6 * sun,
+            rng.uniform(0, 1.4),
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +95,10 @@ class Stage:
         """Both views of a rig that has a size, with `noise` grey levels of sensor noise."""
         assert rig.size is not None
         views = []
-        for camera, eye in ((rig.camera, pose), (rig.camera.cropped(-rig.disparity_offset_px, 0), pose.right_of(rig.baseline_m))):
+        for camera, eye in (
+            (rig.camera, pose),
+            (rig.camera.cropped(-rig.disparity_offset_px, 0), pose.right_of(rig.baseline_m)),
+        ):
             colour = cv2.GaussianBlur(self.view(camera, rig.size, eye), (3, 3), 0.45)[..., :3]
             grain = noise * rng.standard_normal((*colour.shape[:2], 1), np.float32)
             views.append(np.clip(255 * colour + grain + 0.5, 0, 255).astype(np.uint8))

@@ -6,7 +6,14 @@ from roadsight.synthetic.mesh import Material, Mesh, blob, block, lathe
 
 KERB_M = 0.12
 _START_M, _END_M = -12.0, 150.0
-_WALLS = ((0.86, 0.8, 0.66), (0.66, 0.38, 0.29), (0.85, 0.85, 0.83), (0.74, 0.66, 0.56), (0.62, 0.68, 0.72), (0.84, 0.68, 0.5))
+_WALLS = (
+    (0.86, 0.8, 0.66),
+    (0.66, 0.38, 0.29),
+    (0.85, 0.85, 0.83),
+    (0.74, 0.66, 0.56),
+    (0.62, 0.68, 0.72),
+    (0.84, 0.68, 0.5),
+)
 _WINDOW = Material(0.1, 0.13, 0.17, 0.6, 0.7, 0.6)
 _WHITE = Material(0.88, 0.88, 0.85, 0.14, 0.3)
 _STEEL = Material(0.35, 0.37, 0.39, 0.2, 0.3, 0.2)
@@ -27,7 +34,9 @@ def scenery(half_width: float, rng: np.random.Generator, rural: bool = False) ->
             parts.append(block((kerb - side * 0.3, kerb - side * 0.18), (0, 0.002), (_START_M, 600), _WHITE))
         else:
             slabs = Material(0.6, 0.58, 0.55, 0.16, 1.0, joints_m=0.4)
-            parts.append(block((kerb, kerb + side * 0.16), (0, KERB_M + 0.005), (_START_M, _END_M), Material(0.7, 0.69, 0.66)))
+            parts.append(
+                block((kerb, kerb + side * 0.16), (0, KERB_M + 0.005), (_START_M, _END_M), Material(0.7, 0.69, 0.66))
+            )
             parts.append(block((kerb + side * 0.16, back), (0, KERB_M), (_START_M, _END_M), slabs))
         parts += _frontage(side, back, rng, 0.15 if rural else 0.8)
         parts += _furniture(side, kerb + side * 0.9, rng)
@@ -43,7 +52,9 @@ def _frontage(side: int, line: float, rng: np.random.Generator, built: float) ->
             house = _house(length, rng, detailed=z < 80).stretched((side, 1, 1))
             parts.append(house.moved((line + side * rng.choice([0, 0, 1.5, 4]), 0, z)))
         else:
-            parts += [_tree(rng).moved((line + side * rng.uniform(2, 14), 0, z + rng.uniform(0, length))) for _ in range(2)]
+            parts += [
+                _tree(rng).moved((line + side * rng.uniform(2, 14), 0, z + rng.uniform(0, length))) for _ in range(2)
+            ]
             height = rng.uniform(0.8, 1.8)
             if rng.random() < 0.4:
                 parts.append(block((line, line + side * 0.7), (0, height), (z, z + length), _leaves(rng)))

@@ -40,7 +40,9 @@ class Actor:
         corners[:, 2] = np.maximum(corners[:, 2], 0.1)
         pixels = np.clip(camera.project(corners), 0, np.subtract(size, 1))
         center = pose.to_camera(np.array([self.x, -self.shape.size[2] / 2, self.z]))
-        return Box(self.label, 1.0, 0.0, tuple(center), tuple(self.shape.size), self.yaw, (*pixels.min(0), *pixels.max(0)))
+        return Box(
+            self.label, 1.0, 0.0, tuple(center), tuple(self.shape.size), self.yaw, (*pixels.min(0), *pixels.max(0))
+        )
 
     def touches(self, other: "Actor") -> bool:
         (low, high), (other_low, other_high) = self.mesh.bounds, other.mesh.bounds

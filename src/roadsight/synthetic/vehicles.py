@@ -31,7 +31,9 @@ def vehicle(label: str, rng: np.random.Generator, colour: tuple[float, ...] | No
         return _car("van", rng.normal((5.0, 1.88, 2.1), (0.3, 0.05, 0.15)), paint, rng).grounded()
     style = ("saloon", "hatchback", "hatchback", "estate")[rng.integers(4)]
     length = rng.normal(3.7 if style == "hatchback" else 4.25, 0.25)
-    return _car(style, np.array([length, rng.normal(1.3 + 0.085 * length, 0.05), rng.normal(1.49, 0.08)]), paint, rng).grounded()
+    return _car(
+        style, np.array([length, rng.normal(1.3 + 0.085 * length, 0.05), rng.normal(1.49, 0.08)]), paint, rng
+    ).grounded()
 
 
 def _car(style: str, size: np.ndarray, paint: Material, rng: np.random.Generator) -> Mesh:
@@ -40,11 +42,17 @@ def _car(style: str, size: np.ndarray, paint: Material, rng: np.random.Generator
     pillar, belt_height = (roof_start + roof_end) / 2 + 0.03, min(0.63 * height, 1.15)
     marks = [0, 0.004, 0.985, 0.996, 1, tail, roof_start, roof_start + 0.035, roof_end, screen, pillar, pillar + 0.02]
     along = np.unique(np.concatenate([marks, np.linspace(0.04, 0.96, 17)]))
-    belt = belt_height * np.interp(along, [0, 0.004, 0.04, screen, 0.94, 0.985, 1], [0.72, 0.93, 1.03, 0.98, 0.85, 0.74, 0.6])
+    belt = belt_height * np.interp(
+        along, [0, 0.004, 0.04, screen, 0.94, 0.985, 1], [0.72, 0.93, 1.03, 0.98, 0.85, 0.74, 0.6]
+    )
     cabin = np.interp(along, [tail, roof_start, roof_end, screen], [0, 1, 1, 0])
     arch = 0.04 * np.sin(np.pi * np.clip((along - roof_start) / (roof_end - roof_start), 0, 1))
     top = belt + 0.05 + (height - 0.09 - belt) * cabin + arch
-    half = width / 2 * np.interp(along, [0, 0.004, 0.04, 0.15, 0.82, 0.94, 0.985, 1], [0.8, 0.87, 0.95, 1, 1, 0.93, 0.8, 0.68])
+    half = (
+        width
+        / 2
+        * np.interp(along, [0, 0.004, 0.04, 0.15, 0.82, 0.94, 0.985, 1], [0.8, 0.87, 0.95, 1, 1, 0.93, 0.8, 0.68])
+    )
     floor, roof = np.full_like(along, 0.2), half * (0.9 - 0.17 * cabin * (0.5 if style == "van" else 1))
     side = [
         (0 * half, floor), (0.92 * half, floor), (0.98 * half, floor + 0.09), (half, 0.68 * belt), (0.98 * half, 0.9 * belt),
@@ -78,11 +86,18 @@ def _fittings(length: float, width: float, belt: float, screen: float, paint: Ma
     ]
     for edge in (-width / 2, width / 2):
         parts += [
-            block((0.0, 0.2), (0.76 * belt, 0.93 * belt), (0.52 * edge, 0.92 * edge), Material(0.6, 0.04, 0.04, 0.5, 0.1, 0.3)),
+            block(
+                (0.0, 0.2),
+                (0.76 * belt, 0.93 * belt),
+                (0.52 * edge, 0.92 * edge),
+                Material(0.6, 0.04, 0.04, 0.5, 0.1, 0.3),
+            ),
             block((length - 0.3, length - 0.025), (0.62 * belt, 0.76 * belt), (0.45 * edge, 0.8 * edge), lamp),
             block((screen - 0.36, screen - 0.28), (belt, belt + 0.11), (0.9 * edge, 1.03 * edge), paint),
         ]
-        parts += [block((x, x + 0.014), (0.3, 0.9 * belt), (0.9 * edge, edge), _TRIM) for x in (screen - 0.2, screen - 1.25)]
+        parts += [
+            block((x, x + 0.014), (0.3, 0.9 * belt), (0.9 * edge, edge), _TRIM) for x in (screen - 0.2, screen - 1.25)
+        ]
     return parts
 
 

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from roadsight.perception import attributes as A
-from roadsight.training.networks.decoder import STRIDE, Decoded, QueryDecoder, at_cells, boxes_at, peaks
+from roadsight.training.networks.decoder import STRIDE, Decoded, QueryDecoder, at_cells, boxes_at, cell_centres, peaks
 
 IGNORED, PADDING = -1, -2
 _PEAK_QUERIES, _OBJECT_QUERIES = 12, 20
@@ -64,8 +64,7 @@ def _rows(column: Tensor, index: Tensor) -> Tensor:
 
 def _nearness(targets: Targets, rows: int, columns: int) -> tuple[Tensor, Tensor]:
     """A bump (B, M, cells) on each object that is 1 at its nearest cell, and the cells outside ignored regions."""
-    cell = torch.arange(rows * columns, device=targets.boxes.device)
-    position = (torch.stack([cell % columns, cell // columns], -1) + 0.5) * STRIDE - 0.5
+    position = cell_centres(torch.arange(rows * columns, device=targets.boxes.device), columns)
     low, high = targets.boxes[:, :, None, :2], targets.boxes[:, :, None, 2:]
     spread = (0.1 * (high - low)).clamp(min=0.35 * STRIDE)
     exponent = ((position - (low + high) / 2) / spread).square().sum(-1) / 2

@@ -80,7 +80,9 @@ def fit(
             seconds += elapsed
             states = [stepper.state_dict() for stepper in steppers]
             with replacing(checkpoint) as file:
-                torch.save({"network": network.state_dict(), "optimizers": states, "step": done, "seconds": seconds}, file)
+                torch.save(
+                    {"network": network.state_dict(), "optimizers": states, "step": done, "seconds": seconds}, file
+                )
             means = ", ".join(f"{name} {total / (done - saved_step):.3f}" for name, total in totals.items())
             log.info("%s: step %d of %d, %.0f min; %s", checkpoint.stem, done, schedule.steps, seconds / 60, means)
             totals.clear()

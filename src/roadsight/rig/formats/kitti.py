@@ -22,7 +22,9 @@ def read(entries: Entries, grey_pair: bool) -> Rig | None:
     first = 0 if grey_pair or not any(f"{prefix}{n}" in entries for n in (2, 3)) else 2
     left, right = (entries.array(f"{prefix}{n}", 3, 4) for n in (first, first + 1))
     if left[0, 0] <= 0 or not np.allclose(left[[0, 1, 1], [0, 1, 2]], right[[0, 1, 1], [0, 1, 2]], rtol=1e-3):
-        raise InputError(f"{prefix}{first} and {prefix}{first + 1} are not a rectified pair with one positive focal length")
+        raise InputError(
+            f"{prefix}{first} and {prefix}{first + 1} are not a rectified pair with one positive focal length"
+        )
     # The right matrix alone gives the distance to camera 0, which is not the left camera of the colour pair.
     baseline = float(left[0, 3] - right[0, 3]) / float(left[0, 0])
     rig = Rig(camera_of(left), baseline, entries.size(f"S_rect_0{first}"), float(right[0, 2] - left[0, 2]))

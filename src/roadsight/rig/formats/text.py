@@ -40,7 +40,9 @@ class Entries:
             raise InputError(f"{name} is given twice, with different values" if rows else f"there is no {name} line")
         values, wanted = numbers(next(iter(rows)), name), int(np.prod(shape))
         if len(values) != wanted:
-            raise InputError(f"{name} holds {len(values)} numbers and should hold {wanted}, with points as decimal marks")
+            raise InputError(
+                f"{name} holds {len(values)} numbers and should hold {wanted}, with points as decimal marks"
+            )
         if not np.isfinite(values).all():
             raise InputError(f"{name} holds a value that is not a finite number")
         return values.reshape(shape)

@@ -37,7 +37,9 @@ def lidar_labels(frame: Frame, shape: tuple[int, ...]) -> np.ndarray:
     u, v = np.rint(frame.rig.camera.project(points)).astype(int).T
     seen = (u >= 0) & (u < shape[1]) & (v >= 0) & (v < shape[0])
     disparity = np.zeros(shape, np.float32)
-    np.maximum.at(disparity, (v[seen], u[seen]), (frame.rig.disparity_at(points[:, 2]) - frame.rig.correction_px(u))[seen])
+    np.maximum.at(
+        disparity, (v[seen], u[seen]), (frame.rig.disparity_at(points[:, 2]) - frame.rig.correction_px(u))[seen]
+    )
     # The scanner sits above and behind the camera, so it sees past edges: drop what lies behind a neighbour.
     disparity[cv2.dilate(disparity, np.ones((7, 7), np.uint8)) > 1.08 * disparity + 2] = 0
     return disparity

@@ -45,7 +45,10 @@ def tracking_frames(folder: Path) -> list[Frame]:
             lines[int(number)].append(label)
         for left in sorted((folder / "image_02" / sequence).glob("[!.]*")):
             boxes = _renamed(parse_labels(lines[int(left.stem)], rig.label_from_camera).boxes)
-            right, lidar = folder / "image_03" / sequence / left.name, folder / "velodyne" / sequence / f"{left.stem}.bin"
+            right, lidar = (
+                folder / "image_03" / sequence / left.name,
+                folder / "velodyne" / sequence / f"{left.stem}.bin",
+            )
             frames.append(Frame(f"{sequence}_{left.stem}", left, right, lidar, calibration, rig, boxes))
     return frames
 

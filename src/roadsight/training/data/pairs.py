@@ -70,7 +70,10 @@ def _warped(pair: Pair, size: tuple[int, int], rng: np.random.Generator) -> tupl
     shear = rng.normal(0, 0.08) if rng.random() < 0.3 else 0.0
     truth += shear * (2 * np.arange(height // 2)[:, None] + 0.5)
     farthest = np.percentile(truth[weight > 0], 2) if weight.any() else 0.0
-    shift = rng.choice([max(0.0, -farthest), rng.random() * (12 + abs(farthest)) - farthest, rng.uniform(0, 110) - min(farthest, 0)], p=[0.55, 0.3, 0.15])
+    shift = rng.choice(
+        [max(0.0, -farthest), rng.random() * (12 + abs(farthest)) - farthest, rng.uniform(0, 110) - min(farthest, 0)],
+        p=[0.55, 0.3, 0.15],
+    )
     row_error = rng.normal(0, 0.6 if rng.random() < 0.15 else 0.15)
     from_right = from_crop @ [[1, shear, shift], [0, 1, row_error], [0, 0, 1]]
     flags = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
@@ -80,7 +83,12 @@ def _warped(pair: Pair, size: tuple[int, int], rng: np.random.Generator) -> tupl
 
 
 def _paste_patch(
-    left: np.ndarray, right: np.ndarray, truth: np.ndarray, weight: np.ndarray, source: np.ndarray, rng: np.random.Generator
+    left: np.ndarray,
+    right: np.ndarray,
+    truth: np.ndarray,
+    weight: np.ndarray,
+    source: np.ndarray,
+    rng: np.random.Generator,
 ) -> None:
     """Put a slanted cut-out of `source` in front of the scene, in both views and in the labels."""
     height, width = left.shape

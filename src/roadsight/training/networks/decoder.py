@@ -36,10 +36,15 @@ def at_cells(maps: Tensor, cells: Tensor) -> Tensor:
     return maps.flatten(2).gather(2, cells[:, None].expand(-1, maps.shape[1], -1)).transpose(1, 2)
 
 
+def cell_centres(cells: Tensor, columns: int) -> Tensor:
+    """The input pixel (..., 2) at the middle of each flat index."""
+    row = ((cells + 0.5) / columns).floor()
+    return (torch.stack([cells - row * columns, row], -1) + 0.5) * STRIDE - 0.5
+
+
 def boxes_at(reach: Tensor, cells: Tensor) -> Tensor:
     """The boxes (B, Q, 4) that a map (B, 4, H, W) of log distances to the four edges gives at `cells`."""
-    columns = reach.shape[3]
-    centre = (torch.stack([cells % columns, cells // columns], -1) + 0.5) * STRIDE - 0.5
+    centre = cell_centres(cells, reach.shape[3])
     distance = 2 * STRIDE * at_cells(reach, cells).float().clamp(max=4.0).exp() - STRIDE / 4
     return torch.cat([centre - distance[..., :2], centre + distance[..., 2:]], -1)
 

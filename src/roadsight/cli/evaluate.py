@@ -1,0 +1,106 @@
+"""`roadsight eval`."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from roadsight.cli.console import AsJson, note, tracked, two_numbers
+from roadsight.cli.perceive import Calib, Correction, Runtime, Stereo
+from roadsight.errors import InputError
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from roadsight.evaluation.average_precision import Scores
+
+app = typer.Typer(no_args_is_help=True, help="Score boxes or depth against labels.", rich_markup_mode=None)
+
+
+@app.command()
+def boxes(
+    labels: Annotated[Path, Argument(help="A folder of KITTI label files.")],
+    results: Annotated[Path, Argument(help="A folder of KITTI result files, as `run --save kitti` writes.")],
+    region: Annotated[
+        str | None,
+        Option(metavar="SIDExAHEAD", help="Score only so many metres to either side and ahead, such as 5x34."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Average precision in 2D, from above and in 3D, and orientation, by KITTI's rules."""
+    from roadsight.evaluation.average_precision import Region
+    from roadsight.evaluation.boxes import evaluate_boxes
+
+    scores, missing = evaluate_boxes(
+        labels, results, Region(*two_numbers(region, "--region", "5x34")) if region else None
+    )
+    if missing:
+        note(
+            f"{len(missing)} labelled frames, such as {missing[0]}, have no result file. Their objects count as missed."
+        )
+    _print_scores(scores, as_json)
+
+
+@app.command()
+def left(
+    folder: Annotated[Path, Argument(help="A folder with image_2, calib and label_2.")],
+    model: Annotated[Path | None, Option(metavar="FILE", help="A model other than the built-in one.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """2D average precision and orientation of the left-image branch alone."""
+    from roadsight.evaluation.left import BUILTIN, evaluate_left
+
+    _print_scores(evaluate_left(folder, model or BUILTIN, tracked), as_json)
+
+
+@app.command()
+def depth(
+    folder: Annotated[
+        Path, Argument(help="A KITTI stereo, DrivingStereo or Middlebury folder, with its true disparity.")
+    ],
+    results: Annotated[Path | None, Argument(help="Disparity maps to score. By default the matcher is run.")] = None,
+    calib: Calib = None,
+    stereo: Stereo = "builtin",
+    correction: Correction = True,
+    runtime: Runtime = None,
+    as_json: AsJson = False,
+) -> None:
+    """End-point error and D1 of disparity."""
+    from roadsight.evaluation.depth import evaluate_depth, stored_estimates
+
+    if results:
+        scores = evaluate_depth(folder, stored_estimates(results), tracked)
+    else:
+        from roadsight.perception.pipeline import Pipeline
+        from roadsight.sources.frames import Calibration, find_frames
+
+        pipeline = Pipeline(model=None, stereo=stereo, runtime=runtime)
+        frames = {files.name: files for files in find_frames(folder)}
+
+        def estimate(name: str) -> "np.ndarray":
+            if name not in frames:
+                raise InputError(f"{folder}: there is truth for {name}, but no pair of images")
+            frame = frames[name].read(Calibration(calib, corrected=correction))
+            return pipeline(frame.left, frame.right, frame.rig).disparity
+
+        scores = evaluate_depth(folder, estimate, tracked)
+    words = f"EPE {scores.epe_px:.2f} px, D1 {scores.d1_percent:.2f}% (means over {scores.frames} frames)"
+    print(json.dumps(asdict(scores)) if as_json else words)
+
+
+def _print_scores(scores: "Scores", as_json: bool) -> None:
+    for remark in scores.notes:
+        note(remark)
+    if as_json:
+        print(json.dumps(scores.table))
+        return
+    print(f"{'':<22}{'R40':^24}{'R11':^24}\n{'Class':<12}{'IoU':<5}{'':<5}" + "    easy     mod    hard" * 2)
+    for name, overlaps in scores.table.items():
+        for overlap, metrics in overlaps.items():
+            for metric, values in metrics.items():
+                print(
+                    f"{name:<12}{overlap:<5}{metric:<5}" + "".join(f"{x:8.2f}" for x in values["R40"] + values["R11"])
+                )

@@ -1,0 +1,1 @@
+"""Scoring boxes and depth against labels."""

@@ -1,0 +1,75 @@
+"""A made-up camera at the left one's place, with its own focal length, size and tilt."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from roadsight.geometry import Camera, Road
+from roadsight.perception.matching import Match
+
+_MULTIPLE = 32
+_MOST_PIXELS = 300_000
+_TILT_NOTICED = np.radians(6)
+_LIMITS = ((-1.4, -1.0), (1.4, 2.0))  # of x / z and y / z: a tilted view has corners that would lie far out
+
+
+@dataclass(frozen=True, eq=False)
+class Canvas:
+    camera: Camera
+    size: tuple[int, int]
+    camera_from_canvas: np.ndarray  # a rotation
+
+    @classmethod
+    def level(cls, camera: Camera, size: tuple[int, int], road: Road) -> "Canvas":
+        """All that a camera sees, turned so that the road's horizon is a level row."""
+        (left, top), (right, bottom) = _extent(camera, size, road.camera_from_level) * camera.fx
+        shape = (max(1, int(right - left) + 1), max(1, int(bottom - top) + 1))
+        return cls(Camera(camera.fx, camera.fx, -left, -top), shape, road.camera_from_level)
+
+    @classmethod
+    def for_detection(cls, camera: Camera, size: tuple[int, int], road: Road | None, focal_px: float) -> "Canvas":
+        """What the detector looks at: about `focal_px`, upright, and without the sky.
+
+        The size goes in coarse steps, so that a rig keeps one compiled network as the road pitches.
+        """
+        tilted = road is not None and road.down[1] < np.cos(_TILT_NOTICED)
+        rotation = road.camera_from_level if road and tilted else np.eye(3)
+        (left, top), (right, bottom) = _extent(camera, size, rotation)
+        if road:  # keep a lorry's top at 17 m, and a head at 4.5 m
+            top = max(
+                top, -max(0.135, (2.0 - road.camera_height) / 4.5) - (0 if tilted else max(0, road.down[2] - 0.03))
+            )
+        top = min(top, bottom - 0.1)
+        focal = min(focal_px, 1.6 * camera.fx, (_MOST_PIXELS / ((right - left) * (bottom - top))) ** 0.5)
+        width = max(2, int(np.ceil((right - left) * focal / _MULTIPLE - 0.1))) * _MULTIPLE
+        height = max(1, int(np.ceil((bottom - top) * focal / (2 * _MULTIPLE) - 0.3))) * 2 * _MULTIPLE
+        return cls(Camera(focal, focal, -left * focal, height - 1 - bottom * focal), (width, height), rotation)
+
+    def halved(self) -> "Canvas":
+        return Canvas(self.camera.scaled(0.5, 0.5), (self.size[0] // 2, self.size[1] // 2), self.camera_from_canvas)
+
+    def to_image(self, camera: Camera) -> np.ndarray:
+        """The homography from canvas pixels to those of a real camera."""
+        return camera.matrix @ self.camera_from_canvas @ np.linalg.inv(self.camera.matrix)
+
+    def draw(self, image: np.ndarray, camera: Camera, interpolation: int = cv2.INTER_LINEAR) -> np.ndarray:
+        """The image of `camera` on the canvas, with 0 where it has nothing."""
+        return cv2.warpPerspective(image, self.to_image(camera), self.size, flags=interpolation | cv2.WARP_INVERSE_MAP)
+
+    def inverse_depth(self, match: Match) -> np.ndarray:
+        """1 / z in the canvas's frame at each pixel, and 0 outside the view."""
+        rig = match.rig
+        columns, rows = (np.arange(side, dtype=np.float32) for side in self.size)
+        x, y, constant = (self.to_image(rig.camera)[2] / (rig.camera.fx * rig.baseline_m)).astype(np.float32)
+        disparity = (
+            match.disparity + np.float32(rig.disparity_offset_px) if rig.disparity_offset_px else match.disparity
+        )
+        return self.draw(disparity, rig.camera, cv2.INTER_NEAREST) * (x * columns + (y * rows + constant)[:, None])
+
+
+def _extent(camera: Camera, size: tuple[int, int], camera_from_canvas: np.ndarray) -> np.ndarray:
+    """The least and the greatest (x / z, y / z) in the canvas's frame that an image covers."""
+    rays = camera.unproject([0, size[0] - 1] * 2, [0, 0, size[1] - 1, size[1] - 1]) @ camera_from_canvas
+    slopes = np.clip(rays[:, :2] / np.maximum(rays[:, 2:], 1e-3), *_LIMITS)
+    return np.array([slopes.min(0), slopes.max(0)])

@@ -1,0 +1,101 @@
+"""The two branches and their decoders: which things are where in the image, and what they look like."""
+
+from dataclasses import dataclass, fields
+
+import cv2
+import numpy as np
+
+from roadsight.geometry import Camera, Road
+from roadsight.geometry.overlap import iou_2d
+from roadsight.perception import attributes
+from roadsight.perception.attributes import Appearance
+from roadsight.perception.canvas import Canvas
+from roadsight.perception.relief import RELIEF_CHANNELS
+from roadsight.perception.views import brightened
+from roadsight.runtime.engine import Engine
+from roadsight.sources.images import resized, rgb
+
+LEAST_SCORE = 0.05
+_SAME_OBJECT_IOU = 0.55
+
+
+@dataclass(frozen=True, eq=False)
+class Detections:
+    """N things on a canvas, best first. They have no range yet."""
+
+    label: np.ndarray
+    score: np.ndarray
+    anomaly: np.ndarray
+    box2d: np.ndarray
+    appearance: Appearance
+
+
+class Detector:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._classes = np.array(engine.model.preset["classes"])  # the last is `unknown`
+        self._focal_px = engine.model.preset["focal_px"]
+
+    def canvas(self, camera: Camera, size: tuple[int, int], road: Road | None) -> Canvas:
+        return Canvas.for_detection(camera, size, road, self._focal_px)
+
+    def look(self, left: np.ndarray, camera: Camera, canvas: Canvas) -> list[np.ndarray]:
+        """The left branch's features and heat maps."""
+        height, width = left.shape[:2]
+        if camera.fx > 1.8 * canvas.camera.fx:  # the warp alone would alias
+            scale = 1.5 * canvas.camera.fx / camera.fx
+            left = resized(left, (round(width * scale), round(height * scale)))
+            camera = camera.scaled(left.shape[1] / width, left.shape[0] / height)
+        return self._engine("look", rgb(brightened(canvas.draw(left, camera)))[None])
+
+    def detect(self, looked: list[np.ndarray], relief: np.ndarray | None) -> Detections:
+        """Decode the shared queries. Without `relief`, only the known classes can be found."""
+        rows, columns = looked[0].shape[2:]
+        blank = np.zeros((4 * rows, 4 * columns, RELIEF_CHANNELS), np.uint8)
+        felt = self._engine("feel", (blank if relief is None else relief)[None])
+        logits, boxes, described, shape_logits, shape_boxes, shape_described = (
+            output[0].astype(np.float64) for output in self._engine("decode", *looked, *felt)
+        )
+        chances, foreground = _sigmoid(logits), _sigmoid(shape_logits[:, 0]) * (relief is not None)
+        classes, known = chances[:, :-1].argmax(1), chances[:, :-1].max(1)
+        # MNPF. Neighbouring queries can settle on one object, so the best of them speaks for its class.
+        anomaly = np.maximum(foreground - (known * (iou_2d(shape_boxes, boxes) > 0.5)).max(1).clip(min=known), 0)
+
+        named = _distinct(boxes, known)
+        unnamed = _distinct(shape_boxes, np.where(anomaly > foreground / 2, anomaly, 0), 0.3)
+        named = named[~(iou_2d(boxes[named], shape_boxes[unnamed]) > 0.5).any(1)]
+        own_class = np.zeros(len(unnamed), int)
+        labels = self._classes[classes[named]], self._classes[own_class - 1]
+        looks = (
+            attributes.decode(described[named], boxes[named], classes[named], labels[0]),
+            attributes.decode(shape_described[unnamed], shape_boxes[unnamed], own_class, labels[1]),
+        )
+        return Detections(
+            label=np.concatenate(labels),
+            score=np.concatenate([known[named], anomaly[unnamed]]),
+            anomaly=np.concatenate([anomaly[named], anomaly[unnamed]]),
+            box2d=np.concatenate([boxes[named], shape_boxes[unnamed]]),
+            appearance=Appearance(
+                *(np.concatenate([getattr(x, field.name) for x in looks]) for field in fields(Appearance))
+            ),
+        )
+
+
+def image_boxes(box2d: np.ndarray, canvas: Canvas, camera: Camera, size: tuple[int, int]) -> np.ndarray:
+    """Boxes on a canvas as boxes in a real image, through the middles of their sides."""
+    left, top, right, bottom = box2d.T
+    u, v = (left + right) / 2, (top + bottom) / 2
+    sides = np.stack([left, v, u, top, right, v, u, bottom], axis=1).reshape(-1, 4, 2)
+    mapped = camera.project(canvas.camera.unproject(sides[..., 0], sides[..., 1]) @ canvas.camera_from_canvas.T)
+    return np.clip(np.concatenate([mapped.min(1), mapped.max(1)], axis=1), 0, (size[0] - 1, size[1] - 1) * 2)
+
+
+def _sigmoid(logits: np.ndarray) -> np.ndarray:
+    return 1 / (1 + np.exp(-logits))
+
+
+def _distinct(boxes: np.ndarray, scores: np.ndarray, same_iou: float = _SAME_OBJECT_IOU) -> np.ndarray:
+    """The indices of the boxes worth keeping, best first, without the duplicates of better ones."""
+    corner_and_size = np.column_stack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]])
+    scores = scores * (corner_and_size[:, 2:].min(1) > 1)
+    return np.array(cv2.dnn.NMSBoxes(corner_and_size.tolist(), scores.tolist(), LEAST_SCORE, same_iou), int)

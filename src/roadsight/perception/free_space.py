@@ -1,0 +1,195 @@
+"""How far ahead the road is seen to be clear, from geometry alone.
+
+Everything here works on a level view at half the working size, where a row of road is one distance.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numba import njit
+
+from roadsight.errors import InputError
+from roadsight.geometry import Road
+from roadsight.perception.canvas import Canvas
+from roadsight.perception.matching import Match
+
+_NOISE_PX = 0.2  # of disparity
+_LEAST_PX = 2.5  # beyond this disparity, range is too rough to vouch for
+_SIDE_MARGIN = 1.04
+_LOST_ROWS = 3
+_BINS_AN_OCTAVE = 64
+
+
+@dataclass(frozen=True)
+class Corridor:
+    """The space straight ahead that must be free, in metres.
+
+    Things lower than `min_height` can be driven over. By default that is an eleventh of the camera's height, kept
+    within 4 to 15 cm: 15 cm for a car, and 4 cm for a small robot.
+    """
+
+    width: float = 3.0
+    height: float = 2.0
+    min_height: float | None = None
+
+    def __post_init__(self) -> None:
+        if not (0 < self.width < np.inf and 0 < self.height < np.inf):
+            raise InputError(f"the corridor must be wider and higher than 0 m, not {self.width:g}×{self.height:g}")
+        if self.min_height is not None and not 0 < self.min_height < self.height:
+            raise InputError(f"the least obstacle height must lie between 0 and the corridor's, {self.height:g} m")
+
+    def step_m(self, road: Road) -> float:
+        return self.min_height or min(max(road.camera_height / 11, 0.04), 0.15, self.height / 2)
+
+
+@dataclass(frozen=True, eq=False)
+class Terrain:
+    """A level view of the scene, measured against the road as it rises and falls along the corridor."""
+
+    canvas: Canvas
+    baseline_m: float
+    disparity: np.ndarray  # fx × baseline / distance ahead
+    height: np.ndarray  # above the road; hugely negative where the pixel is a guess or flies between two surfaces
+    road_ends_px: float  # the disparity at which the road is last seen; infinite if it is not seen at all
+
+    @classmethod
+    def of(cls, match: Match, road: Road, corridor: Corridor) -> "Terrain":
+        rig = match.half_rig
+        canvas = Canvas.level(rig.camera, match.seen.shape[::-1], road)  # type: ignore[arg-type]
+        disparity = canvas.inverse_depth(match) * np.float32(canvas.camera.fx * rig.baseline_m)
+        state = canvas.draw(match.seen + 1, rig.camera, cv2.INTER_NEAREST)  # 0 out of view, 1 a guess, 2 seen
+        _mark_one_eyed(state, disparity)
+        centre, slope = (canvas.camera.cx, canvas.camera.cy), rig.baseline_m / road.camera_height
+        step = corridor.step_m(road) / road.camera_height
+        profile, ends = _follow_road(disparity, state, centre, slope, corridor.width / 2 / rig.baseline_m, step)
+        return cls(canvas, rig.baseline_m, disparity, _heights(disparity, state, profile, rig.baseline_m), ends)
+
+    def standing(self, least_m: float, most_m: float) -> np.ndarray:
+        """The pixels that lie between two heights, by more than the noise could put them there."""
+        rows = np.abs(np.arange(len(self.height), dtype=np.float32) - self.canvas.camera.cy)[:, None]
+        disparity = np.maximum(self.disparity, np.float32(_LEAST_PX / 2))
+        noise = np.float32(_NOISE_PX * self.baseline_m) * rows / (disparity * disparity)
+        return (self.height > least_m + 0.5 * noise) & (self.height < most_m) & (self.disparity > _LEAST_PX / 2)
+
+
+def clear_ahead(match: Match, road: Road | None, corridor: Corridor) -> float:
+    """The distance to the nearest thing in the corridor, or to where the road is no longer seen."""
+    if road is None:
+        return _wall_distance(match, corridor)
+    terrain = Terrain.of(match, road, corridor)
+    camera, step = terrain.canvas.camera, corridor.step_m(road)
+    beside = np.abs(np.arange(terrain.canvas.size[0], dtype=np.float32) - camera.cx)
+    inside = beside < terrain.disparity * np.float32(_SIDE_MARGIN * corridor.width / 2 / terrain.baseline_m)
+    blocked = _nearest_face(
+        terrain.disparity[inside & terrain.standing(step, corridor.height)], terrain.baseline_m, step
+    )
+    ends = terrain.road_ends_px
+    if ends == np.inf:  # no road at the bottom of the view: only a thing that hides it explains that
+        first_row = (terrain.canvas.size[1] - camera.cy) * terrain.baseline_m / road.camera_height
+        ends = blocked if blocked > 0.9 * first_row else ends
+    return float(camera.fx * terrain.baseline_m / (max(blocked, ends) + _NOISE_PX / 2))
+
+
+def _wall_distance(match: Match, corridor: Corridor) -> float:
+    """Without a road, the way is clear only up to a thing that is near enough to hide the road."""
+    disparity = match.disparity[::2, ::2]
+    rows, columns = np.nonzero(match.seen)
+    depth = np.minimum(match.rig.depth_at(disparity[rows, columns]), 1e4)
+    x, y, _ = match.rig.camera.unproject(2 * columns, 2 * rows, depth).T
+    inside = (np.abs(x) < corridor.width / 2) & (np.abs(y) < corridor.height)
+    low = (rows > 0.85 * len(disparity)) & (np.abs(x) < corridor.width / 2)
+    if np.count_nonzero(low) < 0.02 * disparity.size or not inside.any():
+        return 0.0
+    hides_road = np.percentile(depth[low], 90) < 15 * match.rig.baseline_m
+    return float(np.percentile(depth[inside], 1)) if hides_road else 0.0
+
+
+def _nearest_face(disparity: np.ndarray, baseline_m: float, step_m: float) -> float:
+    """The greatest disparity at which enough of these pixels gather to be a thing, or 0."""
+    if not len(disparity):
+        return 0.0
+    counts = np.bincount((_BINS_AN_OCTAVE * np.log2(disparity)).astype(np.int64))
+    levels = 2 ** ((np.arange(len(counts)) + 0.5) / _BINS_AN_OCTAVE)
+    running = np.concatenate([[0], np.cumsum(counts)])
+    gathered = running[1:] - running[np.searchsorted(levels, 0.95 * levels - _NOISE_PX)]
+    needed = np.maximum(5, 0.3 * (step_m * levels / baseline_m) ** 2)
+    faces = levels[(gathered >= needed) & (counts > 0.1 * needed)]
+    return float(faces[-1]) if len(faces) else 0.0
+
+
+@njit(cache=True, nogil=True)
+def _mark_one_eyed(state: np.ndarray, disparity: np.ndarray) -> None:
+    """The strip that only the left camera sees is out of view, and not a failure to see."""
+    for v in range(len(state)):
+        first = np.argmax(state[v] > 0)
+        for u in range(first, state.shape[1]):
+            if state[v, u] == 1 and u - first < disparity[v, u] and u < state.shape[1] // 4:
+                state[v, u] = 0
+
+
+@njit(cache=True, nogil=True)
+def _follow_road(
+    disparity: np.ndarray, state: np.ndarray, centre: tuple[float, float], flat: float, half_width: float, step: float
+) -> tuple[np.ndarray, float]:
+    """The road's disparity in each row, tracked upwards from the bottom, and its value where the road is lost.
+
+    `flat` is how much a flat road's disparity falls in a row, `half_width` is in baselines, and `step` is in camera
+    heights. The track may bend as a road does, but too slowly to climb a face.
+    """
+    rows, columns = disparity.shape
+    profile = np.zeros(rows)
+    expected, slope = (rows - centre[1]) * flat, flat
+    last_seen, lost, ended = np.inf, 0, False
+    for v in range(rows - 1, -1, -1):
+        expected -= slope
+        if expected < _LEAST_PX / 2:
+            break
+        first = max(0, int(np.ceil(centre[0] - half_width * expected)))
+        last = min(columns - 1, int(centre[0] + half_width * expected))
+        tolerance = step * expected + _NOISE_PX
+        shown = guessed = below = above = close = 0
+        pull = 0.0
+        for u in range(first, last + 1):
+            if state[v, u]:
+                error = disparity[v, u] - expected
+                shown, guessed = shown + 1, guessed + (state[v, u] == 1)
+                below, above = below + (error < -1.3 * tolerance), above + (error > tolerance)
+                if abs(error) < 0.6 * tolerance:
+                    close, pull = close + 1, pull + error
+        if close > 0.4 * shown:
+            pull = min(max(0.5 * pull / close, -0.25 * flat), 0.25 * flat)
+            expected, slope = expected + pull, min(max(slope - 0.2 * pull, 0.45 * flat), 1.6 * flat)
+        profile[v] = expected
+        if ended or shown <= 0.3 * (last - first):
+            continue
+        if below > 0.2 * shown or guessed > 0.4 * shown or above > 0.5 * shown:
+            lost += 1
+        elif expected >= _LEAST_PX:
+            last_seen, lost = expected, 0
+        ended = lost >= _LOST_ROWS
+    return profile, last_seen
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _heights(disparity: np.ndarray, state: np.ndarray, profile: np.ndarray, baseline_m: float) -> np.ndarray:
+    rows, columns = disparity.shape
+    start = np.argmax(profile > 0)
+    levels = np.arange(0, int(4 * disparity.max()) + 2) / 4
+    flat = (profile[-1] - profile[max(start, rows - 20)]) / max(1, rows - 1 - max(start, rows - 20))
+    # The row in which the road has each disparity, which for things nearer than the first road is below the view.
+    foot = np.interp(levels, profile[start:], np.arange(start, rows)) + np.maximum(levels - profile[-1], 0) / max(
+        flat, 1e-3
+    )
+    height = np.full((rows, columns), -1e9, np.float32)
+    for v in range(rows):
+        for u in range(1, columns - 1):
+            here = disparity[v, u]
+            if state[v, u] < 2 or here < _LEAST_PX / 2:
+                continue
+            before, after = here - disparity[v, u - 1], disparity[v, u + 1] - here
+            if before * after > 0 and min(abs(before), abs(after)) > 0.3 + 0.02 * here:
+                continue
+            level = int(4 * here)
+            height[v, u] = (foot[level] + (4 * here - level) * (foot[level + 1] - foot[level]) - v) * baseline_m / here
+    return height

@@ -1,0 +1,53 @@
+"""Fitting the road plane. A plane in space is a plane in disparity too, where the errors are even."""
+
+import numpy as np
+
+from roadsight.geometry import Road
+from roadsight.perception.matching import Match
+
+_HYPOTHESES = 96
+_SAMPLES = 2500
+_MOST_PITCH, _MOST_ROLL = np.radians(50), np.radians(20)
+_LEAST_SHARE = 0.1
+
+
+def fit_road(match: Match) -> Road | None:
+    """The nearest large level surface at the bottom of the view, or None if there is none."""
+    width, height = match.disparity.shape[::-1]
+    step = max(1, round((0.7 * width * height / _SAMPLES) ** 0.5))
+    v, u = (axis.ravel() for axis in np.mgrid[height - 2 : int(0.3 * height) : -step, step // 2 : width : step])
+    # The vehicle stands on what is just in front of it, however much more there is of a pavement or a lower floor.
+    weight = (v / height) ** 4 * (0.05 + np.exp(-((3.5 * (u - match.rig.camera.cx) / width) ** 2)))
+    weight /= weight.sum()
+    seen = match.seen[v // 2, u // 2] > 0
+    u, v, weight = u[seen], v[seen], weight[seen]
+    if weight.sum() < _LEAST_SHARE:
+        return None
+    rays = match.rig.camera.unproject(u, v)
+    disparity = match.disparity[v, u] + match.rig.disparity_offset_px
+    tolerance = 0.25 + 0.025 * disparity
+
+    triples = np.searchsorted(np.cumsum(weight), weight.sum() * np.random.default_rng(0).random((_HYPOTHESES, 3)))
+    triples = triples[np.abs(np.linalg.det(rays[triples])) > 1e-9]
+    planes = np.linalg.solve(rays[triples], disparity[triples][..., None])[..., 0]
+    planes = planes[_is_level(planes)]
+    if not len(planes):
+        return None
+    error = ((disparity - planes @ rays.T) / tolerance).astype(np.float32)
+    plane = planes[np.argmax(np.maximum(1 - error**2, 0) @ weight - 0.1 * ((error < -2) @ weight))]
+
+    ahead = np.exp(-((rays[:, 0] * np.linalg.norm(plane) / np.maximum(disparity, 1) / 2.5) ** 2)) + 0.02
+    for reach in (1.5, 1.5, 1.0):
+        fit = np.maximum(1 - ((disparity - rays @ plane) / (reach * tolerance)) ** 2, 0) ** 2
+        weighted = rays.T * (fit * ahead)
+        plane = np.linalg.solve(weighted @ rays + 1e-9 * np.eye(3), weighted @ disparity)
+    if weight @ (fit > 0) < _LEAST_SHARE or not _is_level(plane):
+        return None
+    length = float(np.linalg.norm(plane))
+    x, y, z = (plane / length).tolist()
+    return Road((x, y, z), match.rig.camera.fx * match.rig.baseline_m / length)
+
+
+def _is_level(planes: np.ndarray) -> np.ndarray:
+    x, y, z = planes.T
+    return (np.abs(x) < np.tan(_MOST_ROLL) * y) & (np.abs(z) < np.tan(_MOST_PITCH) * y)

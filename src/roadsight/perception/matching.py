@@ -1,0 +1,126 @@
+"""From any matcher's estimate to finished disparity, with the evidence that the images give for it."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import cv2
+import numpy as np
+from numba import njit
+
+from roadsight.perception.landmarks import Landmarks
+from roadsight.perception.resampling import resized_disparity
+from roadsight.perception.views import Views
+from roadsight.rig import Rig
+
+AGREED = 0.5  # a correlation above this does not happen by chance
+_WINDOW = (5, 5)  # in half-size pixels
+_ENERGY_FLOOR = 4 * 120.0  # of a half-size pixel: texture fainter than this agrees with nothing
+_DAMPING = 4 * 120.0
+_MOST_NUDGE_PX = 0.8
+_SUPPORT = (21, 9)  # how far agreement vouches for the blank pixels around it
+
+
+class Matcher(Protocol):
+    range_px: int
+
+    def __call__(self, views: Views) -> np.ndarray:
+        """Dense float32 disparity at the views' size, from 0 to `range_px`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Match:
+    """Disparity at the working size, and what the images say of it at half that size."""
+
+    rig: Rig
+    disparity: np.ndarray  # with the rig's correction
+    agreement: np.ndarray  # correlation of the left view with the right one, shifted by the disparity
+    seen: np.ndarray  # uint8: 1 where agreeing texture is near, 0 where the disparity is a guess
+
+    @property
+    def half_rig(self) -> Rig:
+        return self.rig.scaled(0.5, 0.5, (self.seen.shape[1], self.seen.shape[0]))
+
+    @property
+    def shows_nothing(self) -> bool:
+        return bool(np.mean(self.agreement[::2, ::2] > AGREED) < 0.05)
+
+
+def match(views: Views, matcher: Matcher, landmarks: Landmarks) -> Match:
+    disparity = _estimate(views, matcher, landmarks)
+    nudge, agreement = _compare(views, disparity)
+    disparity += cv2.resize(nudge, None, fx=2, fy=2, interpolation=cv2.INTER_LINEAR)[: views.size[1], : views.size[0]]
+    disparity += views.rig.correction_px(np.arange(views.size[0])).astype(np.float32)
+    np.maximum(disparity, np.float32(-views.rig.disparity_offset_px), out=disparity)
+    support = cv2.blur(cv2.compare(agreement, AGREED, cv2.CMP_GT), _SUPPORT)
+    return Match(views.rig, disparity, agreement, (support > 20).view(np.uint8))
+
+
+def _estimate(views: Views, matcher: Matcher, landmarks: Landmarks) -> np.ndarray:
+    """The matcher's disparity, with its range moved to where the landmarks lie and stretched if some are nearer."""
+    ordered = np.sort(landmarks.disparity)
+    farthest, nearest = (ordered[1], ordered[-3]) if len(ordered) > 5 else (np.inf, 0)
+    # Principal points that differ can put things below a disparity of 0.
+    shift = round(min(views.rig.disparity_offset_px, max(0, 8 - farthest)))
+    if shift:
+        views = views.with_right_moved(np.array([[1.0, 0, shift], [0, 1, 0]]))
+    disparity = matcher(views)
+    if nearest + shift > matcher.range_px:
+        factor = 2 if nearest + shift < 2 * matcher.range_px else 4
+        small = Views.of(*views.grey, views.rig, disparity.size / factor**2)
+        x, y = np.divide(views.size, small.size)
+        coarse = matcher(small)
+        too_near = (coarse * x > matcher.range_px) & _agreed(small, coarse)
+        replace = cv2.resize(cv2.dilate(too_near.view(np.uint8), np.ones((15, 15), np.uint8)), views.size) > 0
+        disparity[replace] = (x * resized_disparity(coarse, views.size, x, y))[replace]
+    return disparity - np.float32(shift) if shift else disparity
+
+
+def _agreed(views: Views, disparity: np.ndarray) -> np.ndarray:
+    return cv2.resize(cv2.blur(_compare(views, disparity)[1], (5, 5)), views.size) > 0.6 * AGREED
+
+
+def _compare(views: Views, disparity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """One Lucas-Kanade step along the rows, at full resolution, and the correlation that it leaves."""
+    return _solve(cv2.blur(_moments(*views.contrast, disparity), _WINDOW))
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _moments(left: np.ndarray, right: np.ndarray, disparity: np.ndarray) -> np.ndarray:
+    """For each 2×2 pixels, sums of gradient × difference, gradient², difference² and the energy of both views."""
+    rows, columns = left.shape
+    sums = np.zeros(((rows + 1) // 2, (columns + 1) // 2, 4), np.float32)
+    own, other = np.zeros(columns + 3, np.float32), np.zeros(columns + 3, np.float32)
+    middle, quarter = np.float32(128), np.float32(0.25)
+    for v in range(rows):
+        for u in range(columns):
+            source = np.float32(u) - disparity[v, u]
+            inside = np.float32(source >= 0)
+            source = min(max(source, np.float32(0)), np.float32(columns - 1.001))
+            first = np.uint32(source)
+            low, high = np.float32(right[v, first]), np.float32(right[v, first + np.uint32(1)])
+            own[u + 1] = inside * (np.float32(left[v, u]) - middle)
+            other[u + 1] = inside * (low + (source - np.float32(first)) * (high - low) - middle)
+        total = sums[v // 2]
+        for cell in range(len(total)):
+            for u in (2 * cell + 1, 2 * cell + 2):
+                gradient = quarter * (own[u + 1] + other[u + 1] - own[u - 1] - other[u - 1])
+                difference = other[u] - own[u]
+                total[cell, 0] += gradient * difference
+                total[cell, 1] += gradient * gradient
+                total[cell, 2] += difference * difference
+                total[cell, 3] += own[u] * own[u] + other[u] * other[u]
+    return sums
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _solve(sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    nudge, agreement = np.empty(sums.shape[:2], np.float32), np.empty(sums.shape[:2], np.float32)
+    most = np.float32(_MOST_NUDGE_PX)
+    for v in range(sums.shape[0]):
+        for u in range(sums.shape[1]):
+            pull, stiffness, mismatch, energy = sums[v, u, 0], sums[v, u, 1], sums[v, u, 2], sums[v, u, 3]
+            # What the shift cannot explain is noise or another surface, and damps the step.
+            step = min(max(pull / (stiffness + np.float32(0.3) * mismatch + np.float32(_DAMPING)), -most), most)
+            nudge[v, u] = step
+            agreement[v, u] = (energy - mismatch + step * pull) / (energy + np.float32(_ENERGY_FLOOR))
+    return nudge, agreement

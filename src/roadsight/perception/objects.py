@@ -1,0 +1,30 @@
+"""From detections in the image to scored boxes in the camera's frame."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from roadsight.geometry import Boxes
+from roadsight.geometry.boxes import UNKNOWN
+from roadsight.perception.canvas import Canvas
+from roadsight.perception.detector import LEAST_SCORE, Detections, image_boxes
+from roadsight.perception.matching import Match
+from roadsight.perception.ranging import guessed_boxes, measured_boxes
+from roadsight.rig import Rig
+
+
+def locate(found: Detections, canvas: Canvas, match: Match, rig: Rig) -> Boxes:
+    """Boxes in the frame and the pixels of `rig`, best first."""
+    assert rig.size is not None
+    boxes, fit = measured_boxes(guessed_boxes(found, canvas), canvas, match)
+    boxes = replace(boxes, score=found.score * (fit * found.appearance.quality) ** 0.25)
+    boxes = boxes[np.argsort(-boxes.score, kind="stable")]
+    boxes = boxes[(boxes.score >= LEAST_SCORE) & ~_inside_a_better_one(boxes)]
+    center = boxes.center @ canvas.camera_from_canvas.T
+    return replace(boxes, center=center, box2d=image_boxes(boxes.box2d, canvas, rig.camera, rig.size))
+
+
+def _inside_a_better_one(boxes: Boxes) -> np.ndarray:
+    """Two solid things cannot share a place. An unknown must also keep clear of the sides of a better box."""
+    margin = np.where(boxes.label == UNKNOWN, 0.15, -0.1)
+    return np.triu(boxes.contains(boxes.center, margin), 1).any(0)

@@ -1,0 +1,120 @@
+"""From a stereo pair to a `Scene`."""
+
+import threading
+from pathlib import Path
+
+import numpy as np
+
+from roadsight.errors import InputError
+from roadsight.geometry import Boxes, Road
+from roadsight.perception.alignment import aligned
+from roadsight.perception.clusters import find_clusters
+from roadsight.perception.detector import Detector
+from roadsight.perception.free_space import Corridor, clear_ahead
+from roadsight.perception.ground import fit_road
+from roadsight.perception.landmarks import find_landmarks
+from roadsight.perception.matching import Match, Matcher, match
+from roadsight.perception.objects import locate
+from roadsight.perception.relief import relief
+from roadsight.perception.resampling import resized_disparity
+from roadsight.perception.scene import Scene
+from roadsight.perception.sgbm import SemiGlobalMatcher
+from roadsight.perception.views import Views
+from roadsight.perception.volume import LearnedMatcher
+from roadsight.rig import Rig
+from roadsight.runtime.engine import Engine
+from roadsight.runtime.model_file import BUILTIN, ModelFile
+from roadsight.sources.images import ImageLike, as_pair
+
+MATCHERS = ("builtin", "sgbm")
+
+
+class Pipeline:
+    """Depth, boxes and free space from rectified pairs.
+
+    >>> pipeline = Pipeline(Rig.load("calib.txt"))
+    >>> scene = pipeline("left.png", "right.png")
+
+    `model` is "builtin", a file that `roadsight train` wrote, or None for unnamed obstacles from geometry. `stereo` is
+    "builtin" (the model's own matcher) or "sgbm". `runtime` is "openvino" or "onnxruntime", and follows the processor
+    by default. Calls from several threads take turns.
+    """
+
+    def __init__(
+        self,
+        rig: Rig | None = None,
+        *,
+        model: str | Path | None = "builtin",
+        stereo: str = "builtin",
+        corridor: Corridor | None = None,
+        runtime: str | None = None,
+    ) -> None:
+        if stereo not in MATCHERS:
+            raise InputError(f"the matcher must be one of {', '.join(MATCHERS)}, not {stereo!r}")
+        self.rig, self.corridor = rig, corridor or Corridor()
+        self._matcher: Matcher = SemiGlobalMatcher()
+        self._detector: Detector | None = None
+        self._turn = threading.Lock()
+        detects = model not in (None, "none")
+        if detects or stereo == "builtin":
+            engine = Engine(ModelFile(Path(model) if model and detects and model != "builtin" else BUILTIN), runtime)
+            self._detector = Detector(engine) if detects else None
+            self._matcher = LearnedMatcher(engine) if stereo == "builtin" else self._matcher
+
+    def __call__(self, left: ImageLike, right: ImageLike, rig: Rig | None = None) -> Scene:
+        """Perceive one pair: uint8 arrays, grey or RGB, or paths. A `rig` here overrules the pipeline's own."""
+        left, right = as_pair(left, right)
+        height, width = left.shape[:2]
+        if not (rig := rig or self.rig):
+            raise InputError("there is no rig. Give one to the pipeline, or with the pair")
+        rig = rig.for_images(width, height)
+
+        views = Views.of(left, right, rig)
+        if views.is_featureless():
+            return self._blind(left, rig)
+        landmarks = find_landmarks(views)
+        views, row_error_px = aligned(views, landmarks, width / views.size[0])
+        with self._turn:
+            matched = match(views, self._matcher, landmarks)
+            if matched.shows_nothing:
+                return self._blind(left, rig)
+            road = fit_road(matched)
+            boxes, camera_from_boxes = self._objects(left, rig, matched, road)
+        clear = clear_ahead(matched, road, self.corridor)
+
+        disparity = matched.disparity
+        if views.size != (width, height):
+            x, y = width / views.size[0], height / views.size[1]
+            disparity = resized_disparity(disparity * np.float32(x), (width, height), x, y)
+        named = self._detector is not None
+        return Scene(
+            "ok",
+            clear,
+            boxes,
+            disparity,
+            matched.seen,
+            road,
+            left,
+            rig,
+            self.corridor,
+            camera_from_boxes,
+            row_error_px,
+            named,
+        )
+
+    def _objects(self, left: np.ndarray, rig: Rig, matched: Match, road: Road | None) -> tuple[Boxes, np.ndarray]:
+        if self._detector is None:
+            return (
+                (find_clusters(matched, road, self.corridor, rig), road.camera_from_level)
+                if road
+                else (Boxes.of([]), np.eye(3))
+            )
+        canvas = self._detector.canvas(rig.camera, (left.shape[1], left.shape[0]), road)
+        found = self._detector.detect(self._detector.look(left, rig.camera, canvas), relief(matched, road, canvas))
+        return locate(found, canvas, matched, rig), canvas.camera_from_canvas
+
+    def _blind(self, left: np.ndarray, rig: Rig) -> Scene:
+        disparity = np.full(left.shape[:2], np.nan, np.float32)
+        return Scene(
+            "blind", 0.0, Boxes.of([]), disparity, np.zeros(disparity.shape, np.uint8), None, left, rig, self.corridor
+        )

@@ -1,0 +1,177 @@
+"""Range by measurement: each box slides along its ray until its surface agrees with the two views.
+
+Metres come from the focal length and the baseline. The size that the left image suggests only chooses between
+surfaces, such as a car and the hedge in front of it.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from roadsight.geometry import Boxes
+from roadsight.geometry.boxes import UNKNOWN, wrap_angle
+from roadsight.perception.canvas import Canvas
+from roadsight.perception.detector import Detections
+from roadsight.perception.matching import Match
+from roadsight.perception.shapes import cast, shape_of
+
+_GRID = (28, 18)
+_NOISE_PX = 0.3
+_WORTH = 15.0
+
+
+class Trust(NamedTuple):
+    """How far the left image's guess and the class's shape are believed."""
+
+    range_share: float  # spread of the log of the guessed range
+    surface_m: float  # how far real surfaces stray from the shape
+    sideways: float  # spread of the centre across its ray, in box widths
+    yaw: float
+    footprint_follows: float  # from 0 to 1: how much length and width grow with the range that is measured
+    height_follows: float
+    upper_weight: float  # of the top 40%, which on a vehicle is glass
+
+
+_VEHICLE = Trust(0.12, 0.15, 0.025, 0.05, 0.25, 0.6, 0.15)
+_PERSON = Trust(0.12, 0.2, 0.01, 0.001, 0.3, 0.8, 1.0)
+_OBSTACLE = Trust(0.4, 0.15, 0.01, 0.1, 1.0, 1.0, 1.0)
+_TRUST = {"pedestrian": _PERSON, "cyclist": _PERSON, UNKNOWN: _OBSTACLE}
+
+
+def guessed_boxes(found: Detections, canvas: Canvas) -> Boxes:
+    """Boxes in the canvas's frame, at the range where their predicted size would look as it does."""
+    looks = found.appearance
+    center = canvas.camera.unproject(*looks.centre_px.T, canvas.camera.fy * looks.size[:, 2] / looks.height_px)
+    yaw = wrap_angle(looks.alpha + np.arctan2(center[:, 0], center[:, 2]))
+    return Boxes(found.label, found.score, found.anomaly, center, looks.size, yaw, found.box2d)
+
+
+def measured_boxes(guess: Boxes, canvas: Canvas, match: Match) -> tuple[Boxes, np.ndarray]:
+    """The boxes where the views put them, and the share of each one's surface that was found there."""
+    rays, disparity, weight = _samples(guess.box2d, canvas, match)
+    stereo = match.rig.camera.fx * match.rig.baseline_m
+    widths = (guess.box2d[:, 2] - guess.box2d[:, 0]) / canvas.camera.fx
+    fits = np.zeros((len(guess), 8))
+    for index, label in enumerate(guess.label):
+        seen = rays[index], disparity[index], weight[index]
+        box = guess.center[index], guess.size[index], guess.yaw[index], widths[index]
+        fits[index] = _fit(*seen, stereo, shape_of(label), *box, _TRUST.get(label, _VEHICLE))
+    return replace(guess, center=fits[:, :3], size=fits[:, 3:6], yaw=wrap_angle(fits[:, 6])), fits[:, 7]
+
+
+def _samples(box2d: np.ndarray, canvas: Canvas, match: Match) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A grid in each box: rays (N, M, 2), fx × baseline / z, and how far each is believed."""
+    across, down = ((np.arange(count) + 0.5) / count for count in _GRID)
+    shares = np.stack(np.meshgrid(across, down), axis=-1).reshape(-1, 2)
+    pixels = box2d[:, None, :2] + shares * (box2d[:, None, 2:] - box2d[:, None, :2])
+    rays = canvas.camera.unproject(pixels[..., 0], pixels[..., 1])
+    in_camera = rays @ canvas.camera_from_canvas.T
+    exact = np.rint(match.rig.camera.project(in_camera)).astype(np.intp)
+    inside = np.clip(exact, 0, np.subtract(match.disparity.shape[::-1], 1))
+    u, v = inside[..., 0], inside[..., 1]
+    disparity = (match.disparity[v, u] + match.rig.disparity_offset_px) * in_camera[..., 2]
+    weight = np.clip(match.agreement[v // 2, u // 2], 0.2, 1) ** 2 * (exact == inside).all(-1)
+    return np.ascontiguousarray(rays[..., :2]), disparity, weight.astype(np.float64)
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _surface_weights(hits: np.ndarray, weight: np.ndarray, upper: float) -> np.ndarray:
+    """Rays that miss count for nothing, and nor do those at the very bottom, which see the road."""
+    level = hits[:, 1]
+    return (
+        weight * (hits[:, 0] > 0) * np.minimum(np.maximum(10 * level - 0.7, 0), 1) * np.where(level > 0.6, upper, 1.0)
+    )
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _likeliest_range(
+    hits: np.ndarray, disparity: np.ndarray, weight: np.ndarray, stereo: float, guess: float, trust: Trust
+) -> float:
+    """Each sample proposes a range, and the one that most of the surface agrees with wins."""
+    best, best_score = guess, 0.0
+    used = np.flatnonzero((weight > 0) & (disparity > 0.3))
+    relief, seen, weight = hits[used, 0] - guess, disparity[used], weight[used]
+    for proposer in range(0, len(used), max(1, len(used) // 40) | 1):
+        depth = stereo / seen[proposer] - relief[proposer]
+        if depth < 0.2:
+            continue
+        spread, score = _NOISE_PX**2 + (1.5 * trust.surface_m * stereo / depth**2) ** 2, 0.0
+        for index in range(len(used)):
+            error = stereo / max(depth + relief[index], 0.1) - seen[index]
+            score += weight[index] / (1 + error * error / spread)
+        score /= 1 + (np.log(depth / guess) / (1.5 * trust.range_share)) ** 2
+        if score > best_score:
+            best, best_score = depth, score
+    return best
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _fit(
+    rays: np.ndarray,
+    disparity: np.ndarray,
+    weight: np.ndarray,
+    stereo: float,
+    shape: np.ndarray,
+    guess: np.ndarray,
+    guessed_size: np.ndarray,
+    guessed_yaw: float,
+    width: float,
+    trust: Trust,
+) -> tuple[float, ...]:
+    """Centre, size, yaw and the share of the surface that fits, by robust Gauss-Newton steps in x, z and yaw."""
+    hits = cast(rays, shape, guess, guessed_size, guessed_yaw)
+    z = _likeliest_range(hits, disparity, _surface_weights(hits, weight, trust.upper_weight), stereo, guess[2], trust)
+    bearing, follows = (
+        guess[0] / guess[2],
+        np.array([trust.footprint_follows, trust.footprint_follows, trust.height_follows]),
+    )
+    x, yaw, share = bearing * z, guessed_yaw, 0.0
+    for _ in range(5):
+        size = guessed_size * (z / guess[2]) ** follows
+        hits = cast(rays, shape, np.array([x, guess[1] * z / guess[2], z]), size, yaw)
+        weights = _surface_weights(hits, weight, trust.upper_weight)
+        normal, pull, agreeing = np.zeros((3, 3)), np.zeros(3), 0.0
+        for index in np.flatnonzero(weights):
+            depth, slope = hits[index, 0], hits[index, 2:]
+            per_metre = stereo / depth**2
+            error = (stereo / depth - disparity[index]) / per_metre
+            # A surface seen at a glancing angle says less, since its depth turns on exactly where it is.
+            spread = (_NOISE_PX / per_metre) ** 2 + trust.surface_m**2 * (slope[0] ** 2 + slope[1] ** 2)
+            fits = weights[index] / (1 + error * error / (3 * spread)) ** 2
+            agreeing += fits
+            for i in range(3):
+                pull[i] += fits / spread * slope[i] * error
+                for j in range(3):
+                    normal[i, j] += fits / spread * slope[i] * slope[j]
+        share = agreeing / max(weights.sum(), 1e-9)
+        # Neighbouring pixels share their errors, so a whole surface is worth only a few independent measurements.
+        worth = _WORTH * share / max(agreeing, 1e-9)
+        normal, pull = worth * normal, worth * pull
+        for direction, error, spread in (
+            ((1.0, -bearing, 0.0), bearing * z - x, trust.sideways * width * z),
+            ((bearing, 1.0, 0.0), (guess[2] - z) * (1 + bearing**2), 3 * trust.range_share * z * (1 + bearing**2)),
+            ((0.0, 0.0, 1.0), guessed_yaw - yaw, trust.yaw),
+        ):
+            for i in range(3):
+                pull[i] += direction[i] * error / spread**2
+                for j in range(3):
+                    normal[i, j] += direction[i] * direction[j] / spread**2
+        step = _solved(normal, pull)
+        x, z, yaw = x + step[0], max(z + step[1], 0.2), yaw + step[2]
+    size = guessed_size * (z / guess[2]) ** follows
+    return x, guess[1] * z / guess[2], z, size[0], size[1], size[2], yaw, share
+
+
+@njit(cache=True, nogil=True)
+def _solved(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
+    """Elimination, which is stable for a positive definite matrix. Numba's own solver would need SciPy."""
+    for pivot in range(3):
+        for row in range(3):
+            if row != pivot:
+                factor = matrix[row, pivot] / matrix[pivot, pivot]
+                vector[row] -= factor * vector[pivot]
+                for column in range(3):
+                    matrix[row, column] -= factor * matrix[pivot, column]
+    return vector / np.diag(matrix)

@@ -1,0 +1,97 @@
+"""What was perceived in one pair."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+import cv2
+import numpy as np
+
+from roadsight.geometry import Boxes, Cloud, Road
+from roadsight.geometry.boxes import UNKNOWN
+from roadsight.perception.free_space import Corridor
+from roadsight.rig import Rig
+from roadsight.sources.images import rgb
+
+REPORTED_SCORE = 0.3
+_REMOVED_SCORE = 0.12  # a map loses less by a hole than by a ghost
+_LEAST_PX = 1.5  # of disparity; under it lies the sky
+_GLANCING = 12.0  # tangent of the angle to its normal beyond which a surface is taken for an edge
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """Depth, objects and free space, in the left camera's frame and pixels.
+
+    >>> scene = pipeline(left, right)
+    >>> [(box.label, box.center) for box in scene.objects], scene.clear_ahead
+    """
+
+    status: Literal["ok", "blind"]
+    clear_ahead: float  # metres
+    candidates: Boxes  # every detection with a score of 0.05 or more, best first
+    disparity: np.ndarray  # (H, W) float32, dense; NaN throughout when blind
+    coverage: np.ndarray  # uint8 at any size: where the disparity rests on what both cameras saw
+    road: Road | None
+    left: np.ndarray
+    rig: Rig  # for this image size
+    corridor: Corridor
+    camera_from_boxes: np.ndarray = field(default_factory=lambda: np.eye(3))  # pass it to `Boxes.corners`
+    row_error_px: float = 0.0  # that was found between the views and corrected
+    named: bool = True  # whether a model told the classes apart
+
+    @cached_property
+    def objects(self) -> Boxes:
+        """The detections that are sure enough to report."""
+        return self.candidates[self.candidates.score >= REPORTED_SCORE]
+
+    @cached_property
+    def depth(self) -> np.ndarray:
+        """Metres along z at each pixel: infinite at zero disparity, and NaN when blind."""
+        return self.rig.depth_at(self.disparity)
+
+    @cached_property
+    def seen(self) -> np.ndarray:
+        """Where the depth was measured, and not filled in."""
+        seen = cv2.resize(self.coverage, self.disparity.shape[::-1], interpolation=cv2.INTER_NEAREST) > 0
+        return seen & (self.disparity <= np.arange(self.disparity.shape[1], dtype=np.float32))
+
+    def cloud(self, clean: bool = False) -> Cloud:
+        """A coloured point for each pixel that was seen, but for the sky and for edges between near and far.
+
+        A `clean` cloud also leaves out vehicles and people. Without a model, it leaves out every obstacle.
+        """
+        keep = self._solid & ~self._movers() if clean else self._solid
+        v, u = (axis.astype(np.float32) for axis in np.nonzero(keep))
+        points = self.rig.camera.unproject(u, v, self.depth[keep]).astype(np.float32, copy=False)
+        return Cloud(points, np.compress(keep.ravel(), rgb(self.left).reshape(-1, 3), axis=0))
+
+    @cached_property
+    def _solid(self) -> np.ndarray:
+        disparity = np.nan_to_num(self.disparity) + np.float32(self.rig.disparity_offset_px)
+        reach = max(1, round(disparity.shape[1] / self.coverage.shape[1] / 2))  # a working pixel
+        allowed = reach * (0.25 + disparity * np.float32(2 * _GLANCING / self.rig.camera.fx))
+        road_slope = 3 * reach * self.rig.baseline_m / self.road.camera_height if self.road else 0.0
+        line = np.ones((1, 2 * reach + 1), np.uint8)
+        edges = cv2.morphologyEx(disparity, cv2.MORPH_GRADIENT, line) > allowed
+        edges |= cv2.morphologyEx(disparity, cv2.MORPH_GRADIENT, line.T) > allowed + np.float32(road_slope)
+        return self.seen & (disparity > _LEAST_PX) & (cv2.dilate(edges.view(np.uint8), line.T @ line) == 0)
+
+    def _movers(self) -> np.ndarray:
+        """The pixels, around each mover in the image, that lie in its box or as near to it as stereo errs."""
+        mask = np.zeros(self.disparity.shape, bool)
+        boxes = self.candidates[self.candidates.score >= _REMOVED_SCORE]
+        if self.named:
+            boxes = boxes[boxes.label != UNKNOWN]
+        for index, box in enumerate(boxes):
+            corner, extent = np.array(box.box2d[:2]), np.subtract(box.box2d[2:], box.box2d[:2])
+            (left, top), (right, bottom) = np.maximum(
+                [corner - 0.15 * extent - 2, corner + 1.15 * extent + 3], 0
+            ).astype(int)
+            depth = np.minimum(self.depth[top:bottom, left:right], 1e4)
+            v, u = np.indices(depth.shape)
+            points = self.rig.camera.unproject(u + left, v + top, depth).reshape(-1, 3)
+            margin = 0.4 + 0.12 * box.size[0] + 0.6 * box.center[2] ** 2 / (self.rig.camera.fx * self.rig.baseline_m)
+            inside = boxes[index : index + 1].contains(points, margin, self.camera_from_boxes)
+            mask[top:bottom, left:right] |= inside.reshape(depth.shape)
+        return mask

@@ -1,0 +1,1 @@
+"""A source through the pipeline to the writers."""

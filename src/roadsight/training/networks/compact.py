@@ -1,0 +1,44 @@
+"""The whole `compact` model, and the stages in which it is exported and run."""
+
+import torch
+from torch import Tensor, nn
+
+from roadsight.training.networks.appearance import AppearanceBranch
+from roadsight.training.networks.decoder import boxes_at, peaks
+from roadsight.training.networks.foreground import ForegroundBranch
+from roadsight.training.networks.matcher import Matcher
+from roadsight.training.presets import Preset
+
+
+class Compact(nn.Module):
+    """The stages are apart because plain geometry runs between them. Images enter as uint8 (B, H, W, C)."""
+
+    def __init__(self, preset: Preset) -> None:
+        super().__init__()
+        self.preset = preset
+        self.matcher = Matcher()
+        self.appearance = AppearanceBranch(preset.trunk_depths, preset.appearance_width, len(preset.classes))
+        self.foreground = ForegroundBranch(preset.foreground_widths, preset.foreground_width)
+
+    def match(self, views: Tensor) -> tuple[Tensor, ...]:
+        """Level logits and positive blend weights, channels last. Disparity itself would not survive bfloat16."""
+        levels, blend = self.matcher(_channels_first(views))
+        return levels.permute(0, 2, 3, 1), blend.clamp(-30, 30).exp().permute(0, 2, 3, 1)
+
+    def look(self, image: Tensor) -> tuple[Tensor, ...]:
+        return self.appearance(_channels_first(image))
+
+    def feel(self, relief: Tensor) -> tuple[Tensor, ...]:
+        return self.foreground(_channels_first(relief))
+
+    def decode(self, seen: Tensor, seen_maps: Tensor, felt: Tensor, felt_maps: Tensor) -> tuple[Tensor, ...]:
+        """Both branches propose queries, and both decoders answer all of them: logits, boxes and attributes each."""
+        counts = (self.preset.appearance_queries, self.preset.foreground_queries)
+        proposed = [peaks(maps[:, :-4], count) for maps, count in zip((seen_maps, felt_maps), counts, strict=True)]
+        boxes = torch.cat([boxes_at(seen_maps[:, -4:], proposed[0]), boxes_at(felt_maps[:, -4:], proposed[1])], 1)
+        cells = torch.cat(proposed, 1)
+        return *self.appearance.decoder(seen, cells, boxes)[-1], *self.foreground.decoder(felt, cells, boxes)[-1]
+
+
+def _channels_first(images: Tensor) -> Tensor:
+    return images.float().permute(0, 3, 1, 2)
