@@ -22,7 +22,7 @@ def draw_above(scene: Scene, size: tuple[int, int], far_m: float) -> np.ndarray:
 
     cloud = scene.cloud()
     every = max(1, len(cloud) // 150_000)
-    points = cloud.points[::every] @ level.astype(np.float32)
+    points = np.einsum("ni,ij->nj", cloud.points[::every], level.astype(np.float32))  # `@` would wake BLAS's threads
     height = scene.road.camera_height - points[:, 1] if scene.road else np.ones(len(points))
     u, v = place(points[:, ::2]).astype(np.int32).T
     shown = np.flatnonzero((u >= 0) & (u < size[0]) & (v >= 0) & (v < size[1]) & (height < 2.5))

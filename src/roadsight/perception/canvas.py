@@ -1,9 +1,11 @@
 """A made-up camera at the left one's place, with its own focal length, size and tilt."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
+from numba import njit
 
 from roadsight.geometry import Camera, Road
 from roadsight.perception.matching import Match
@@ -12,6 +14,15 @@ _MULTIPLE = 32
 _MOST_PIXELS = 300_000
 _TILT_NOTICED = np.radians(6)
 _LIMITS = ((-1.4, -1.0), (1.4, 2.0))  # of x / z and y / z: a tilted view has corners that would lie far out
+
+
+class Grid(NamedTuple):
+    """M samples in each of N boxes, row by row. Outside the view, the agreement is 0 and the rest is the edge's."""
+
+    rays: np.ndarray  # (N, M, 2) x / z and y / z
+    disparity: np.ndarray  # (N, M) fx × baseline / z
+    agreement: np.ndarray
+    grey: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +77,42 @@ class Canvas:
             match.disparity + np.float32(rig.disparity_offset_px) if rig.disparity_offset_px else match.disparity
         )
         return self.draw(disparity, rig.camera, cv2.INTER_NEAREST) * (x * columns + (y * rows + constant)[:, None])
+
+    def sample(self, match: Match, box2d: np.ndarray, counts: tuple[int, int]) -> Grid:
+        """The match on a grid of `counts` columns and rows in each box of the canvas."""
+        slopes = (box2d - (self.camera.cx, self.camera.cy) * 2) / self.camera.fx
+        maps = match.disparity, match.agreement, match.left
+        to_image = match.rig.camera.matrix @ self.camera_from_canvas
+        return Grid(
+            *_sample(np.ascontiguousarray(slopes), counts, to_image, *maps, float(match.rig.disparity_offset_px))
+        )
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _sample(
+    slopes: np.ndarray,
+    counts: tuple[int, int],
+    to_image: np.ndarray,
+    disparity: np.ndarray,
+    agreement: np.ndarray,
+    grey: np.ndarray,
+    offset_px: float,
+) -> tuple[np.ndarray, ...]:
+    rays, values = np.empty((len(slopes), counts[0] * counts[1], 2)), np.empty((3, len(slopes), counts[0] * counts[1]))
+    for box in range(len(slopes)):
+        left, top, right, bottom = slopes[box]
+        for index in range(rays.shape[1]):
+            x = left + (index % counts[0] + 0.5) / counts[0] * (right - left)
+            y = top + (index // counts[0] + 0.5) / counts[1] * (bottom - top)
+            scale = max(to_image[2, 0] * x + to_image[2, 1] * y + to_image[2, 2], 1e-3)
+            column = round((to_image[0, 0] * x + to_image[0, 1] * y + to_image[0, 2]) / scale)
+            row = round((to_image[1, 0] * x + to_image[1, 1] * y + to_image[1, 2]) / scale)
+            u, v = min(max(column, 0), grey.shape[1] - 1), min(max(row, 0), grey.shape[0] - 1)
+            rays[box, index, 0], rays[box, index, 1] = x, y
+            values[0, box, index] = (disparity[v, u] + offset_px) * scale
+            values[1, box, index] = agreement[v // 2, u // 2] * (u == column and v == row)
+            values[2, box, index] = grey[v, u]
+    return rays, values[0], values[1], values[2]
 
 
 def _extent(camera: Camera, size: tuple[int, int], camera_from_canvas: np.ndarray) -> np.ndarray:

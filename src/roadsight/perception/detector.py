@@ -1,33 +1,39 @@
 """The two branches and their decoders: which things are where in the image, and what they look like."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
-from roadsight.geometry import Camera, Road
+from roadsight.geometry import Boxes, Camera, Road
 from roadsight.geometry.overlap import iou_2d
 from roadsight.perception import attributes
 from roadsight.perception.attributes import Appearance
 from roadsight.perception.canvas import Canvas
+from roadsight.perception.matching import Match
+from roadsight.perception.patches import QUALITY, Patches
 from roadsight.perception.relief import RELIEF_CHANNELS
 from roadsight.perception.views import brightened
 from roadsight.runtime.engine import Engine
 from roadsight.sources.images import resized, rgb
 
 LEAST_SCORE = 0.05
+FITTED_AT_ONCE = 4
+_MOST_OBSTACLES = 24
 _SAME_OBJECT_IOU = 0.55
 
 
 @dataclass(frozen=True, eq=False)
 class Detections:
-    """N things on a canvas, best first. They have no range yet."""
+    """Things on a canvas, best first: those of known classes, and then obstacles. They have no range yet."""
 
     label: np.ndarray
     score: np.ndarray
     anomaly: np.ndarray
     box2d: np.ndarray
     appearance: Appearance
+    obstacle_box2d: np.ndarray
+    obstacle_anomaly: np.ndarray
 
 
 class Detector:
@@ -53,32 +59,36 @@ class Detector:
         rows, columns = looked[0].shape[2:]
         blank = np.zeros((4 * rows, 4 * columns, RELIEF_CHANNELS), np.uint8)
         felt = self._engine("feel", (blank if relief is None else relief)[None])
-        logits, boxes, described, shape_logits, shape_boxes, shape_described = (
+        logits, boxes, described, shape_logits, shape_boxes = (
             output[0].astype(np.float64) for output in self._engine("decode", *looked, *felt)
         )
         chances, foreground = _sigmoid(logits), _sigmoid(shape_logits[:, 0]) * (relief is not None)
         classes, known = chances[:, :-1].argmax(1), chances[:, :-1].max(1)
         # MNPF. Neighbouring queries can settle on one object, so the best of them speaks for its class.
         anomaly = np.maximum(foreground - (known * (iou_2d(shape_boxes, boxes) > 0.5)).max(1).clip(min=known), 0)
+        # Where the left branch sees an obstacle too, its outline is the sharper one.
+        trust = (chances[:, -1] * (np.diag(iou_2d(shape_boxes, boxes)) > 0.4))[:, None]
+        shape_boxes = shape_boxes + trust * (boxes - shape_boxes)
 
+        unnamed = _distinct(shape_boxes, np.where(anomaly > foreground / 2, anomaly, 0), 0.3)[:_MOST_OBSTACLES]
         named = _distinct(boxes, known)
-        unnamed = _distinct(shape_boxes, np.where(anomaly > foreground / 2, anomaly, 0), 0.3)
         named = named[~(iou_2d(boxes[named], shape_boxes[unnamed]) > 0.5).any(1)]
-        own_class = np.zeros(len(unnamed), int)
-        labels = self._classes[classes[named]], self._classes[own_class - 1]
-        looks = (
-            attributes.decode(described[named], boxes[named], classes[named], labels[0]),
-            attributes.decode(shape_described[unnamed], shape_boxes[unnamed], own_class, labels[1]),
-        )
+        labels = self._classes[classes[named]]
+        looks = attributes.decode(described[named], boxes[named], classes[named], labels)
         return Detections(
-            label=np.concatenate(labels),
-            score=np.concatenate([known[named], anomaly[unnamed]]),
-            anomaly=np.concatenate([anomaly[named], anomaly[unnamed]]),
-            box2d=np.concatenate([boxes[named], shape_boxes[unnamed]]),
-            appearance=Appearance(
-                *(np.concatenate([getattr(x, field.name) for x in looks]) for field in fields(Appearance))
-            ),
+            labels, known[named], anomaly[named], boxes[named], looks, shape_boxes[unnamed], anomaly[unnamed]
         )
+
+    def fit_obstacles(self, found: Detections, canvas: Canvas, match: Match) -> Boxes:
+        """Boxes in the canvas's frame for the things of no known class."""
+        count = len(found.obstacle_anomaly)
+        if not count:
+            return Boxes.of([])
+        patches = Patches.cut(found.obstacle_box2d, canvas, match)
+        batches = np.resize(patches.pixels, (-(-count // FITTED_AT_ONCE), FITTED_AT_ONCE, *patches.pixels.shape[1:]))
+        answers = np.concatenate([self._engine("fit", batch)[0].astype(np.float64) for batch in batches])[:count]
+        boxes = patches.decode(answers, found.obstacle_anomaly)
+        return replace(boxes, score=boxes.anomaly * (0.6 + 0.6 * np.minimum(_sigmoid(answers[:, QUALITY]), 2 / 3)))
 
 
 def image_boxes(box2d: np.ndarray, canvas: Canvas, camera: Camera, size: tuple[int, int]) -> np.ndarray:

@@ -163,7 +163,7 @@ def _follow_road(
         profile[v] = expected
         if ended or shown <= 0.3 * (last - first):
             continue
-        if below > 0.2 * shown or guessed > 0.4 * shown or above > 0.5 * shown:
+        if below > 0.2 * shown or guessed > 0.5 * shown or above > 0.5 * shown:
             lost += 1
         elif expected >= _LEAST_PX:
             last_seen, lost = expected, 0

@@ -1,6 +1,7 @@
 """Fitting the road plane. A plane in space is a plane in disparity too, where the errors are even."""
 
 import numpy as np
+from numba import njit
 
 from roadsight.geometry import Road
 from roadsight.perception.matching import Match
@@ -33,8 +34,7 @@ def fit_road(match: Match) -> Road | None:
     planes = planes[_is_level(planes)]
     if not len(planes):
         return None
-    error = ((disparity - planes @ rays.T) / tolerance).astype(np.float32)
-    plane = planes[np.argmax(np.maximum(1 - error**2, 0) @ weight - 0.1 * ((error < -2) @ weight))]
+    plane = planes[np.argmax(_support(planes, *np.ascontiguousarray(rays.T[:2]), disparity, tolerance, weight))]
 
     ahead = np.exp(-((rays[:, 0] * np.linalg.norm(plane) / np.maximum(disparity, 1) / 2.5) ** 2)) + 0.02
     for reach in (1.5, 1.5, 1.0):
@@ -46,6 +46,25 @@ def fit_road(match: Match) -> Road | None:
     length = float(np.linalg.norm(plane))
     x, y, z = (plane / length).tolist()
     return Road((x, y, z), match.rig.camera.fx * match.rig.baseline_m / length)
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _support(
+    planes: np.ndarray, x: np.ndarray, y: np.ndarray, disparity: np.ndarray, tolerance: np.ndarray, weight: np.ndarray
+) -> np.ndarray:
+    """What lies on each plane counts for it, and what lies under it against it.
+
+    This is a loop because a matrix product of this size wakes BLAS's threads, which then spin beside the networks.
+    """
+    support, strictness = np.zeros(len(planes)), 1 / tolerance
+    for index in range(len(planes)):
+        a, b, c = planes[index]
+        total = 0.0
+        for sample in range(len(x)):
+            error = (disparity[sample] - a * x[sample] - b * y[sample] - c) * strictness[sample]
+            total += weight[sample] * (max(1 - error * error, 0.0) - 0.1 * (error < -2))
+        support[index] = total
+    return support
 
 
 def _is_level(planes: np.ndarray) -> np.ndarray:

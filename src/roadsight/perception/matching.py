@@ -32,6 +32,7 @@ class Match:
     """Disparity at the working size, and what the images say of it at half that size."""
 
     rig: Rig
+    left: np.ndarray  # grey
     disparity: np.ndarray  # with the rig's correction
     agreement: np.ndarray  # correlation of the left view with the right one, shifted by the disparity
     seen: np.ndarray  # uint8: 1 where agreeing texture is near, 0 where the disparity is a guess
@@ -52,7 +53,7 @@ def match(views: Views, matcher: Matcher, landmarks: Landmarks) -> Match:
     disparity += views.rig.correction_px(np.arange(views.size[0])).astype(np.float32)
     np.maximum(disparity, np.float32(-views.rig.disparity_offset_px), out=disparity)
     support = cv2.blur(cv2.compare(agreement, AGREED, cv2.CMP_GT), _SUPPORT)
-    return Match(views.rig, disparity, agreement, (support > 20).view(np.uint8))
+    return Match(views.rig, views.grey[0], disparity, agreement, (support > 20).view(np.uint8))
 
 
 def _estimate(views: Views, matcher: Matcher, landmarks: Landmarks) -> np.ndarray:

@@ -13,15 +13,22 @@ from roadsight.perception.ranging import guessed_boxes, measured_boxes
 from roadsight.rig import Rig
 
 
-def locate(found: Detections, canvas: Canvas, match: Match, rig: Rig) -> Boxes:
-    """Boxes in the frame and the pixels of `rig`, best first."""
+def locate(found: Detections, obstacles: Boxes, canvas: Canvas, match: Match, rig: Rig) -> Boxes:
+    """Known objects ranged, and joined with the fitted `obstacles`: in the frame and pixels of `rig`, best first."""
     assert rig.size is not None
-    boxes, fit = measured_boxes(guessed_boxes(found, canvas), canvas, match)
-    boxes = replace(boxes, score=found.score * (fit * found.appearance.quality) ** 0.25)
+    known, fit = measured_boxes(guessed_boxes(found, canvas), canvas, match)
+    boxes = Boxes.join([replace(known, score=_score(found, known, fit, match.rig)), obstacles])
     boxes = boxes[np.argsort(-boxes.score, kind="stable")]
     boxes = boxes[(boxes.score >= LEAST_SCORE) & ~_inside_a_better_one(boxes)]
     center = boxes.center @ canvas.camera_from_canvas.T
     return replace(boxes, center=center, box2d=image_boxes(boxes.box2d, canvas, rig.camera, rig.size))
+
+
+def _score(found: Detections, boxes: Boxes, fit: np.ndarray, rig: Rig) -> np.ndarray:
+    """A box that is well placed ranks first, but one that is plainly there is reported however rough its range."""
+    roughness = 0.2 * boxes.center[:, 2] ** 2 / (rig.camera.fx * rig.baseline_m) / boxes.size[:, 0]
+    placed = fit * found.appearance.quality / (1 + 4 * roughness)
+    return found.score**0.7 * (0.5 + 0.5 * np.minimum(1, 1.6 * placed))
 
 
 def _inside_a_better_one(boxes: Boxes) -> np.ndarray:

@@ -37,17 +37,18 @@ class Pipeline:
 
     `model` is "builtin", a file that `roadsight train` wrote, or None for unnamed obstacles from geometry. `stereo` is
     "builtin" (the model's own matcher) or "sgbm". `runtime` is "openvino" or "onnxruntime", and follows the processor
-    by default. Calls from several threads take turns.
+    by default; `exact` makes it compute in float32. Calls from several threads take turns.
     """
 
     def __init__(
         self,
         rig: Rig | None = None,
         *,
-        model: str | Path | None = "builtin",
+        model: str | Path | Engine | None = "builtin",
         stereo: str = "builtin",
         corridor: Corridor | None = None,
         runtime: str | None = None,
+        exact: bool = False,
     ) -> None:
         if stereo not in MATCHERS:
             raise InputError(f"the matcher must be one of {', '.join(MATCHERS)}, not {stereo!r}")
@@ -57,9 +58,12 @@ class Pipeline:
         self._turn = threading.Lock()
         detects = model not in (None, "none")
         if detects or stereo == "builtin":
-            engine = Engine(ModelFile(Path(model) if model and detects and model != "builtin" else BUILTIN), runtime)
-            self._detector = Detector(engine) if detects else None
-            self._matcher = LearnedMatcher(engine) if stereo == "builtin" else self._matcher
+            if not isinstance(model, Engine):
+                model = Engine(
+                    ModelFile(BUILTIN if model in (None, "none", "builtin") else Path(str(model))), runtime, exact
+                )
+            self._detector = Detector(model) if detects else None
+            self._matcher = LearnedMatcher(model) if stereo == "builtin" else self._matcher
 
     def __call__(self, left: ImageLike, right: ImageLike, rig: Rig | None = None) -> Scene:
         """Perceive one pair: uint8 arrays, grey or RGB, or paths. A `rig` here overrules the pipeline's own."""
@@ -111,7 +115,9 @@ class Pipeline:
             )
         canvas = self._detector.canvas(rig.camera, (left.shape[1], left.shape[0]), road)
         found = self._detector.detect(self._detector.look(left, rig.camera, canvas), relief(matched, road, canvas))
-        return locate(found, canvas, matched, rig), canvas.camera_from_canvas
+        return locate(
+            found, self._detector.fit_obstacles(found, canvas, matched), canvas, matched, rig
+        ), canvas.camera_from_canvas
 
     def _blind(self, left: np.ndarray, rig: Rig) -> Scene:
         disparity = np.full(left.shape[:2], np.nan, np.float32)

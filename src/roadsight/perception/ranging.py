@@ -11,7 +11,7 @@ import numpy as np
 from numba import njit
 
 from roadsight.geometry import Boxes
-from roadsight.geometry.boxes import UNKNOWN, wrap_angle
+from roadsight.geometry.boxes import wrap_angle
 from roadsight.perception.canvas import Canvas
 from roadsight.perception.detector import Detections
 from roadsight.perception.matching import Match
@@ -19,6 +19,7 @@ from roadsight.perception.shapes import cast, shape_of
 
 _GRID = (28, 18)
 _NOISE_PX = 0.3
+_SHORTFALL_PX = 0.15  # background and reflections pull a road user's disparity down by about this much
 _WORTH = 15.0
 
 
@@ -36,8 +37,7 @@ class Trust(NamedTuple):
 
 _VEHICLE = Trust(0.12, 0.15, 0.025, 0.05, 0.25, 0.6, 0.15)
 _PERSON = Trust(0.12, 0.2, 0.01, 0.001, 0.3, 0.8, 1.0)
-_OBSTACLE = Trust(0.4, 0.15, 0.01, 0.1, 1.0, 1.0, 1.0)
-_TRUST = {"pedestrian": _PERSON, "cyclist": _PERSON, UNKNOWN: _OBSTACLE}
+_TRUST = {"pedestrian": _PERSON, "cyclist": _PERSON}
 
 
 def guessed_boxes(found: Detections, canvas: Canvas) -> Boxes:
@@ -50,7 +50,8 @@ def guessed_boxes(found: Detections, canvas: Canvas) -> Boxes:
 
 def measured_boxes(guess: Boxes, canvas: Canvas, match: Match) -> tuple[Boxes, np.ndarray]:
     """The boxes where the views put them, and the share of each one's surface that was found there."""
-    rays, disparity, weight = _samples(guess.box2d, canvas, match)
+    rays, disparity, agreement, _ = canvas.sample(match, guess.box2d, _GRID)
+    disparity, weight = disparity + _SHORTFALL_PX, np.clip(agreement, 0.2, 1) ** 2 * (agreement != 0)
     stereo = match.rig.camera.fx * match.rig.baseline_m
     widths = (guess.box2d[:, 2] - guess.box2d[:, 0]) / canvas.camera.fx
     fits = np.zeros((len(guess), 8))
@@ -59,21 +60,6 @@ def measured_boxes(guess: Boxes, canvas: Canvas, match: Match) -> tuple[Boxes, n
         box = guess.center[index], guess.size[index], guess.yaw[index], widths[index]
         fits[index] = _fit(*seen, stereo, shape_of(label), *box, _TRUST.get(label, _VEHICLE))
     return replace(guess, center=fits[:, :3], size=fits[:, 3:6], yaw=wrap_angle(fits[:, 6])), fits[:, 7]
-
-
-def _samples(box2d: np.ndarray, canvas: Canvas, match: Match) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A grid in each box: rays (N, M, 2), fx × baseline / z, and how far each is believed."""
-    across, down = ((np.arange(count) + 0.5) / count for count in _GRID)
-    shares = np.stack(np.meshgrid(across, down), axis=-1).reshape(-1, 2)
-    pixels = box2d[:, None, :2] + shares * (box2d[:, None, 2:] - box2d[:, None, :2])
-    rays = canvas.camera.unproject(pixels[..., 0], pixels[..., 1])
-    in_camera = rays @ canvas.camera_from_canvas.T
-    exact = np.rint(match.rig.camera.project(in_camera)).astype(np.intp)
-    inside = np.clip(exact, 0, np.subtract(match.disparity.shape[::-1], 1))
-    u, v = inside[..., 0], inside[..., 1]
-    disparity = (match.disparity[v, u] + match.rig.disparity_offset_px) * in_camera[..., 2]
-    weight = np.clip(match.agreement[v // 2, u // 2], 0.2, 1) ** 2 * (exact == inside).all(-1)
-    return np.ascontiguousarray(rays[..., :2]), disparity, weight.astype(np.float64)
 
 
 @njit(cache=True, nogil=True, fastmath=True)

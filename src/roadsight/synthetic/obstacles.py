@@ -33,6 +33,7 @@ def obstacle(rng: np.random.Generator, library: Sequence[Mesh] = ()) -> Mesh:
     if library and rng.random() < 0.5:
         mesh = library[rng.integers(len(library))]
         mesh = _repainted(mesh.stretched(np.exp(rng.normal(0, 0.15, 3))), rng)
+        mesh = mesh.moved((0, 0, 0), np.pi / 2) if mesh.size[1] > mesh.size[0] else mesh  # length is the longer side
         return mesh.stretched(min(height / mesh.size[2], rng.uniform(1.5, 2.6) / mesh.size.max())).grounded()
     mesh = _shape(rng).grounded()
     length = np.clip(height * np.exp(rng.normal(0.1, 0.5)), 0.25, 3.0)

@@ -11,8 +11,10 @@ from onnx import compose, helper, numpy_helper
 from torch import Tensor, nn
 
 from roadsight.files import write_bytes
+from roadsight.perception.detector import FITTED_AT_ONCE
+from roadsight.perception.patches import CHANNELS, SIDE
 from roadsight.perception.relief import RELIEF_CHANNELS
-from roadsight.runtime.model_file import FORMAT_VERSION, METADATA_KEY, ModelFile
+from roadsight.runtime.model_file import FORMAT_VERSION, METADATA_KEY, ModelFile, Ranges
 from roadsight.training.networks.compact import Compact
 from roadsight.training.presets import Preset
 
@@ -39,7 +41,14 @@ def example_inputs(model: Compact, rows: int = 128, columns: int = 448) -> dict[
     image, relief = noise(1, rows, columns, 3), noise(1, rows // 2, columns // 2, RELIEF_CHANNELS)
     with torch.no_grad():
         maps = tuple(x.contiguous() for x in (*model.look(image), *model.feel(relief)))
-    return {"match": (noise(2, rows, columns, 2),), "look": (image,), "feel": (relief,), "decode": maps}
+    patches = noise(FITTED_AT_ONCE, SIDE, SIDE, CHANNELS)
+    return {
+        "match": (noise(2, rows, columns, 2),),
+        "look": (image,),
+        "feel": (relief,),
+        "decode": maps,
+        "fit": (patches,),
+    }
 
 
 def _weights(model: Compact) -> dict[str, Tensor]:
@@ -51,7 +60,7 @@ def trace(model: Compact) -> onnx.ModelProto:
     weights = _weights(model.eval())
     merged = helper.make_graph([], model.preset.name, [], [])
     for name, inputs in example_inputs(model).items():
-        axes = (2, 3) if name == "decode" else (1, 2)
+        axes = {"decode": (2, 3), "fit": ()}.get(name, (1, 2))
         free = tuple(dict.fromkeys(axes, torch.export.Dim.DYNAMIC) for _ in inputs)
         program = torch.onnx.export(
             _Stage(model, name).eval(),
@@ -82,7 +91,7 @@ def trace(model: Compact) -> onnx.ModelProto:
     return helper.make_model(merged, opset_imports=[helper.make_opsetid("", _OPSET)], ir_version=9)
 
 
-def export(model: Compact, path: Path, graph: onnx.ModelProto | None = None) -> None:
+def export(model: Compact, path: Path, graph: onnx.ModelProto | None = None, ranges: Ranges | None = None) -> None:
     """Write `model` to `path`. A `graph` from `trace` saves tracing it again."""
     proto = onnx.ModelProto()
     proto.CopyFrom(graph or trace(model))
@@ -92,7 +101,8 @@ def export(model: Compact, path: Path, graph: onnx.ModelProto | None = None) -> 
             raise ValueError(f"{name} does not fit in float16")
         proto.graph.initializer.append(numpy_helper.from_array(half, _WEIGHT + name))
     helper.set_model_props(
-        proto, {METADATA_KEY: json.dumps({"format": FORMAT_VERSION, "preset": asdict(model.preset)})}
+        proto,
+        {METADATA_KEY: json.dumps({"format": FORMAT_VERSION, "preset": asdict(model.preset), "ranges": ranges or {}})},
     )
     onnx.checker.check_model(proto)
     write_bytes(path, proto.SerializeToString())

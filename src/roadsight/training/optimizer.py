@@ -48,7 +48,7 @@ def optimizers(network: nn.Module, rate: float, dtype: torch.dtype) -> list[torc
         pretrained = name.startswith("trunk.")
         narrow = min(weight.flatten(1).shape) if weight.ndim > 1 else 1
         if narrow < 16 or "output" in name:
-            adam.append({"params": [weight], "lr": rate * (0.05 if pretrained else 0.1)})
+            adam.append({"params": [weight], "lr": rate * (0.02 if "output" in name else 0.05 if pretrained else 0.1)})
             continue
         size = float(weight.detach().square().mean().sqrt())
         lr = rate * size * (0.3 if pretrained else 1.0)

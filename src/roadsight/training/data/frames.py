@@ -25,6 +25,11 @@ class Frame:
     boxes: Boxes | None  # in the camera's frame; None where the frame has no labels
 
 
+def read_drives(path: Path) -> dict[str, str]:
+    """The drive that each frame of the object benchmark was cut from."""
+    return {name: drive for name, drive, _ in (line.split("\t") for line in path.read_text().splitlines()[1:])}
+
+
 def object_frames(folder: Path) -> list[Frame]:
     frames = []
     for left in sorted((folder / "image_2").glob("[!.]*")):

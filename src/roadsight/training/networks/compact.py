@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from roadsight.training.networks.appearance import AppearanceBranch
 from roadsight.training.networks.decoder import boxes_at, peaks
+from roadsight.training.networks.fitter import Fitter
 from roadsight.training.networks.foreground import ForegroundBranch
 from roadsight.training.networks.matcher import Matcher
 from roadsight.training.presets import Preset
@@ -19,6 +20,7 @@ class Compact(nn.Module):
         self.matcher = Matcher()
         self.appearance = AppearanceBranch(preset.trunk_depths, preset.appearance_width, len(preset.classes))
         self.foreground = ForegroundBranch(preset.foreground_widths, preset.foreground_width)
+        self.fitter = Fitter()
 
     def match(self, views: Tensor) -> tuple[Tensor, ...]:
         """Level logits and positive blend weights, channels last. Disparity itself would not survive bfloat16."""
@@ -32,12 +34,15 @@ class Compact(nn.Module):
         return self.foreground(_channels_first(relief))
 
     def decode(self, seen: Tensor, seen_maps: Tensor, felt: Tensor, felt_maps: Tensor) -> tuple[Tensor, ...]:
-        """Both branches propose queries, and both decoders answer all of them: logits, boxes and attributes each."""
+        """Both branches propose queries and answer them all: logits, boxes and attributes; then logits and boxes."""
         counts = (self.preset.appearance_queries, self.preset.foreground_queries)
         proposed = [peaks(maps[:, :-4], count) for maps, count in zip((seen_maps, felt_maps), counts, strict=True)]
         boxes = torch.cat([boxes_at(seen_maps[:, -4:], proposed[0]), boxes_at(felt_maps[:, -4:], proposed[1])], 1)
         cells = torch.cat(proposed, 1)
-        return *self.appearance.decoder(seen, cells, boxes)[-1], *self.foreground.decoder(felt, cells, boxes)[-1]
+        return *self.appearance.decoder(seen, cells, boxes)[-1], *self.foreground.decoder(felt, cells, boxes)[-1][:2]
+
+    def fit(self, patches: Tensor) -> tuple[Tensor, ...]:
+        return (self.fitter(_channels_first(patches)),)
 
 
 def _channels_first(images: Tensor) -> Tensor:

@@ -65,13 +65,13 @@ class DenseHead(nn.Module):
 class DecoderLayer(nn.Module):
     def __init__(self, channels: int, width: int, classes: int, attributes: int) -> None:
         super().__init__()
-        self.split = [classes, 4, attributes]
+        self.classes = classes
         self.read = nn.Linear(channels * _GRID**2, width)
         self.shape = nn.Linear(2, width)
         self.norm1 = nn.LayerNorm(width)
         self.feed = nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, width))
         self.norm2 = nn.LayerNorm(width)
-        self.output = nn.Linear(width, sum(self.split))
+        self.output = nn.Linear(width, classes + 4 + attributes)
         nn.init.normal_(self.output.weight, std=0.002)
         self.output.bias = nn.Parameter(torch.tensor([_PRIOR_LOGIT] * classes + [0.0] * (4 + attributes)))
 
@@ -85,7 +85,12 @@ class DecoderLayer(nn.Module):
         state = self.norm1(state + self.read(seen) + self.shape((size / 32).log()))
         state = self.norm2(state + self.feed(state))
         with torch.autocast(state.device.type, enabled=False):
-            logits, nudge, attributes = self.output(F.relu(state.float())).split(self.split, -1)
+            answer = self.output(F.relu(state.float()))
+        logits, nudge, attributes = (
+            answer[..., : self.classes],
+            answer[..., self.classes :][..., :4],
+            answer[..., self.classes + 4 :],
+        )
         return state, Decoded(logits, boxes + 0.25 * nudge * torch.cat([size, size], -1), attributes)
 
 

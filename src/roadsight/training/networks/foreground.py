@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from torch import Tensor, nn
 
-from roadsight.perception.attributes import attribute_count
 from roadsight.perception.relief import RELIEF_CHANNELS
 from roadsight.training.networks.blocks import ConvUnit, TopDown
 from roadsight.training.networks.decoder import DenseHead, QueryDecoder
@@ -19,7 +18,7 @@ class ForegroundBranch(nn.Module):
         )
         self.neck = TopDown(widths[1:], width)
         self.head = DenseHead(width, 1)
-        self.decoder = QueryDecoder(width, 128, 2, 1, attribute_count(1))
+        self.decoder = QueryDecoder(width, 128, 2, 1, 0)
 
     def forward(self, relief: Tensor) -> tuple[Tensor, Tensor]:
         """Features and the dense head's maps at 1/8 of the canvas, from its relief at 1/2 (B, C, H, W), 0 to 255."""

@@ -1,0 +1,104 @@
+"""Time a scene beside OpenCV's default SGBM, in one run.
+
+    python benchmarks/speed.py [FOLDER] [--stages] [--sizes] [--cold]
+
+FOLDER is anything that `roadsight run` reads. Without it, the demo's street is used.
+"""
+
+import argparse
+import cProfile
+import os
+import pstats
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from roadsight import Pipeline
+from roadsight.sources.frames import Calibration, find_frames
+from roadsight.sources.images import grey
+from roadsight.synthetic.demo import write_demo_pair
+
+
+def milliseconds(work, *arguments):
+    start = time.perf_counter()
+    work(*arguments)
+    return 1000 * (time.perf_counter() - start)
+
+
+def beside_sgbm(pipeline, pairs):
+    """Median times, taken in turns so that both meet the same load."""
+    sgbm = cv2.StereoSGBM.create(numDisparities=128, blockSize=5, P1=200, P2=1600)
+    for pair in pairs:
+        pipeline(*pair)
+    times = [(milliseconds(pipeline, *pair), milliseconds(sgbm.compute, *map(grey, pair[:2]))) for pair in pairs]
+    ours, peer = np.median(times, axis=0)
+    return f"{ours:6.1f} ms, default SGBM {peer:6.1f} ms, ratio {ours / peer:.2f}"
+
+
+def resized_pair(frame, width):
+    scale = width / frame.left.shape[1]
+    size = (width, round(scale * frame.left.shape[0]))
+    rig = frame.rig.for_images(*frame.left.shape[1::-1]).scaled(scale, size[1] / frame.left.shape[0], size)
+    return cv2.resize(frame.left, size), cv2.resize(frame.right, size), rig
+
+
+def command(*arguments):
+    """Seconds and peak megabytes of a whole command."""
+    start = time.perf_counter()
+    process = subprocess.Popen(
+        [sys.executable, "-m", "roadsight", *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, f"roadsight {arguments[0]} failed"
+    return time.perf_counter() - start, usage.ru_maxrss / 1024
+
+
+def main(scratch):
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", nargs="?", type=Path)
+    parser.add_argument("--stages", action="store_true", help="profile the calls within a scene")
+    parser.add_argument("--sizes", action="store_true", help="other image sizes, and the other configurations")
+    parser.add_argument("--cold", action="store_true", help="whole commands, with the cache warm")
+    options = parser.parse_args()
+    folder = options.folder or scratch / "demo"
+    if not options.folder:
+        write_demo_pair(folder)
+    files = find_frames(folder)
+
+    if options.cold:  # first, since a child's peak memory starts from its parent's
+        for name, source in (("one pair", (files[0].left, files[0].right)), (f"{len(files)} pairs", (folder,))):
+            seconds, megabytes = min(command("run", *source, "--out", scratch / "out") for _ in range(2))
+            print(f"command, {name}: {seconds:.2f} s, {megabytes:.0f} MB")
+    frames = [files[index].read(Calibration()) for index in np.linspace(0, len(files) - 1, 24).astype(int)]
+    pairs, pipeline = [(frame.left, frame.right, frame.rig) for frame in frames], Pipeline()
+    print(f"{'default':<26}", beside_sgbm(pipeline, pairs))
+    if options.sizes:
+        for width in (640, 1920, 3840):
+            print(
+                f"{f'{width} px wide':<26}",
+                beside_sgbm(pipeline, [resized_pair(frame, width) for frame in frames[::6]]),
+            )
+        for name, settings in (("float32", {"exact": True}), ("ONNX Runtime", {"runtime": "onnxruntime"}),
+                               ("no weights", {"model": None, "stereo": "sgbm"})):  # fmt: skip
+            print(f"{name:<26}", beside_sgbm(Pipeline(**settings), pairs[::4]))
+    if options.stages:
+        with cProfile.Profile() as profile:
+            for pair in pairs:
+                pipeline(*pair)
+        calls = [
+            (row[3], Path(file).stem, name)
+            for (file, _, name), row in pstats.Stats(profile).stats.items()
+            if "roadsight" in file
+        ]
+        for seconds, module, name in sorted(calls, reverse=True)[:36]:
+            print(f"{1000 * seconds / len(pairs):6.2f} ms  {module}.{name}")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as temporary:
+        main(Path(temporary))

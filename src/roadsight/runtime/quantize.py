@@ -1,0 +1,55 @@
+"""An int8 copy of a stage, made on load from its float16 weights and the activation ranges that the file records."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+VERSION = 1  # part of the cache's key: raise it when the result changes
+_WEIGHT_LEVELS = 63  # without VNNI, sums of full 8-bit products overflow
+
+
+def quantized(stage: onnx.ModelProto, ranges: Mapping[str, Sequence[float]]) -> onnx.ModelProto:
+    """The stage with each tensor in `ranges` rounded to 8 bits, and the weights of the convolutions that read them.
+
+    Weights have a scale a channel. Batch norm scales by channel too, so it can stay.
+    """
+    graph = stage.graph
+    stored = {tensor.name: tensor for tensor in graph.initializer}
+    casts = {node.output[0]: stored.get(node.input[0]) for node in graph.node if node.op_type == "Cast"}
+    nodes, constants = [], []
+
+    def constant(name: str, value: np.ndarray) -> str:
+        constants.append(numpy_helper.from_array(value, name))
+        return name
+
+    for original in graph.node:
+        node = onnx.NodeProto()
+        node.CopyFrom(original)
+        if node.op_type == "Conv" and node.input[0] in ranges and (tensor := casts.get(name := node.input[1])):
+            weights = numpy_helper.to_array(tensor).astype(np.float32)
+            step = np.maximum(np.abs(weights).max((1, 2, 3)), 1e-8) / np.float32(_WEIGHT_LEVELS)
+            whole = _rounded(weights / step[:, None, None, None])
+            node.input[1] = f"{name}:rounded"
+            parts = [constant(f"{name}:int8", whole), constant(f"{name}:step", step)]
+            nodes.append(helper.make_node("DequantizeLinear", parts, [node.input[1]], axis=0))
+        nodes.append(node)
+        if (name := node.output[0]) in ranges:
+            low, high = ranges[name]
+            size, zero = (high / 255, np.uint8(0)) if low >= 0 else (max(high, -low) / 127, np.int8(0))
+            parts = [constant(f"{name}:step", np.array(size, np.float32)), constant(f"{name}:zero", np.array(zero))]
+            node.output[0] = f"{name}:float"
+            nodes.append(helper.make_node("QuantizeLinear", [node.output[0], *parts], [f"{name}:int8"]))
+            nodes.append(helper.make_node("DequantizeLinear", [f"{name}:int8", *parts], [name]))
+    result = helper.make_graph(nodes, graph.name, graph.input, graph.output, [*graph.initializer, *constants])
+    return helper.make_model(result, opset_imports=stage.opset_import, ir_version=stage.ir_version)
+
+
+def _rounded(weights: np.ndarray) -> np.ndarray:
+    """Whole numbers that keep each kernel's sum. Neighbouring pixels are alike, so that sum is what matters most."""
+    kernels = weights.reshape(-1, weights.shape[2] * weights.shape[3])
+    below = np.floor(kernels)
+    rank = np.argsort(np.argsort(below - kernels, axis=1), axis=1)
+    whole = below + (rank < np.rint((kernels - below).sum(1, keepdims=True)))
+    return whole.astype(np.int8).reshape(weights.shape)

@@ -1,0 +1,168 @@
+"""Pairs with rendered obstacles, put through the matcher: the samples of the foreground branch and of the fitter."""
+
+from collections.abc import Sequence
+from dataclasses import astuple, replace
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from roadsight.files import replacing
+from roadsight.geometry import Boxes, Camera
+from roadsight.geometry.boxes import DONT_CARE, UNKNOWN
+from roadsight.perception.canvas import Canvas
+from roadsight.perception.ground import fit_road
+from roadsight.perception.landmarks import find_landmarks
+from roadsight.perception.matching import Match, Matcher, match
+from roadsight.perception.patches import CHANNELS, ELONGATION, OFFSET, QUALITY, SIDE, Patches
+from roadsight.perception.pipeline import Pipeline
+from roadsight.perception.relief import relief
+from roadsight.perception.scene import Scene
+from roadsight.perception.sgbm import SemiGlobalMatcher
+from roadsight.perception.views import Views
+from roadsight.perception.volume import LearnedMatcher
+from roadsight.rig import Rig
+from roadsight.runtime.engine import Engine
+from roadsight.runtime.model_file import ModelFile
+from roadsight.sources.images import as_pair, rgb
+from roadsight.sources.labels import format_labels, parse_labels
+from roadsight.synthetic.insert import insert_obstacles
+from roadsight.synthetic.mesh import Mesh
+from roadsight.training.data.crops import Crop, channels_first, padded_targets
+from roadsight.training.data.frames import Frame
+from roadsight.training.data.photometric import degraded, exposed
+from roadsight.training.detection_loss import Targets
+
+_SURE, _UNSURE = 0.4, 0.12  # model labels between these scores are left out of the loss
+_SIZE = (256, 128)
+
+
+def write_reliefs(
+    folder: Path, frames: Sequence[Frame], copies: int, model: Path, library: Sequence[Mesh], seed: int
+) -> None:
+    """`copies` samples of each frame, each with other obstacles. Frames without labels are labelled by `model`."""
+    pipeline, engine = Pipeline(model=model), Engine(ModelFile(model))
+    for index, frame in enumerate(frames):
+        path = folder / f"{frame.name}.npz"
+        if path.exists():
+            continue
+        rng = np.random.default_rng([seed, index])
+        pair = as_pair(frame.left, frame.right)
+        scene = pipeline(*pair, frame.rig)
+        present = _model_labels(scene) if frame.boxes is None else frame.boxes
+        samples: dict[str, Any] = {}
+        patches = []
+        for copy in range(copies):
+            views = [rgb(view).copy() for view in pair]
+            boxes = Boxes.join([present, add_obstacles(views, scene, present, rng.integers(3, 10), rng, library)])
+            matcher = SemiGlobalMatcher() if rng.random() < 0.15 else LearnedMatcher(engine)
+            matched = _matched(views, scene.rig, matcher, rng)
+            road, focal_px = fit_road(matched), engine.model.preset["focal_px"] * np.exp(rng.uniform(-0.15, 0.15))
+            canvas = Canvas.for_detection(matched.rig.camera, matched.left.shape[::-1], road, focal_px)  # type: ignore[arg-type]
+            boxes = _on_canvas(boxes, scene.rig.camera, canvas)
+            samples[f"relief{copy}"], samples[f"camera{copy}"] = relief(matched, road, canvas), astuple(canvas.camera)
+            samples[f"labels{copy}"] = format_labels(boxes)
+            patches.append(_patches(boxes, canvas, matched, rng))
+        samples["patches"], samples["answers"] = (np.concatenate(column) for column in zip(*patches, strict=True))
+        with replacing(path) as file:
+            np.savez(file, **samples)
+
+
+def add_obstacles(
+    views: Sequence[np.ndarray],
+    scene: Scene,
+    present: Boxes,
+    count: int,
+    rng: np.random.Generator,
+    library: Sequence[Mesh],
+) -> Boxes:
+    """Paint obstacles onto the ground that `scene` shows, about evenly over its area."""
+    if scene.road is None:
+        return Boxes.of([])
+    points = scene.cloud().points[::37].astype(float)
+    x, _, z = points.T
+    farthest = min(38, scene.rig.camera.fx * scene.rig.baseline_m / 7)
+    ground = (np.abs(scene.road.height_of(points)) < 0.1 + 0.004 * z) & (np.abs(x) < 6) & (z > 3) & (z < farthest)
+    spots = points[ground & (rng.random(len(z)) < (z / farthest) ** 2.5)]
+    return insert_obstacles(views, scene.rig, spots, present, count, rng, library, scene.depth)
+
+
+def _model_labels(scene: Scene) -> Boxes:
+    found = scene.candidates[(scene.candidates.score > _UNSURE) & (scene.candidates.label != UNKNOWN)]
+    return found.relabelled(np.where(found.score > _SURE, found.label, DONT_CARE))
+
+
+def _matched(pair: Sequence[np.ndarray], rig: Rig, matcher: Matcher, rng: np.random.Generator) -> Match:
+    left, right = (degraded(exposed(cv2.cvtColor(view, cv2.COLOR_RGB2GRAY), rng, 0.3), rng) for view in pair)
+    views = Views.of(left, right, rig, left.size * rng.choice([1, 1, 1, 1, 0.7, 0.45]))
+    return match(views, matcher, find_landmarks(views))
+
+
+def _on_canvas(boxes: Boxes, camera: Camera, canvas: Canvas) -> Boxes:
+    corners = camera.unproject(boxes.box2d[:, ::2], boxes.box2d[:, 1::2]) @ canvas.camera_from_canvas
+    box2d = canvas.camera.project(corners).reshape(-1, 4)
+    return replace(boxes, box2d=box2d, center=boxes.center @ canvas.camera_from_canvas)
+
+
+def _patches(boxes: Boxes, canvas: Canvas, matched: Match, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """The fitter's samples, cut as loosely as the detector will: four of each obstacle, and some of road users."""
+    repeats = np.where(boxes.label == UNKNOWN, 4, (boxes.label != DONT_CARE) & (rng.random(len(boxes)) < 0.3))
+    boxes = boxes[np.repeat(np.arange(len(boxes)), repeats)]
+    if not len(boxes):
+        return np.zeros((0, SIDE, SIDE, CHANNELS), np.uint8), np.zeros((0, QUALITY))
+    spread = 0.5 + 0.04 * np.tile(boxes.box2d[:, 2:] - boxes.box2d[:, :2], 2)
+    patches = Patches.cut(boxes.box2d + rng.normal(0, spread), canvas, matched)
+    answers = patches.encode(boxes)
+    found = np.abs(answers[:, OFFSET]).max(1) < 6
+    return patches.pixels[found], answers[found]
+
+
+class FitterSamples:
+    """The patches in a folder, mirrored half of the time."""
+
+    def __init__(self, folder: Path) -> None:
+        stored = [_columns(path) for path in sorted(folder.glob("*.npz"))]
+        self.patches, self.answers = (np.concatenate(column) for column in zip(*stored, strict=True))
+
+    def batch(self, rng: np.random.Generator, count: int) -> tuple[Tensor, Tensor]:
+        chosen = rng.integers(len(self.patches), size=count)
+        patches, answers = self.patches[chosen], self.answers[chosen]
+        patches[::2] = patches[::2, :, ::-1]
+        answers[::2, [OFFSET.start, ELONGATION.stop - 1]] *= -1
+        patches[rng.random(count) < 0.2, :, :, 3] = 128  # so that it does not lean on how rendered things look
+        return channels_first(list(patches)), torch.from_numpy(answers).float()
+
+
+def _columns(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    with np.load(path) as stored:
+        return stored["patches"], stored["answers"]
+
+
+class Reliefs:
+    """Crops of the samples in a folder: around obstacles, around road users, and of whatever else is there."""
+
+    def __init__(self, folder: Path) -> None:
+        self.samples = []
+        for path in sorted(folder.glob("*.npz")):
+            with np.load(path) as stored:
+                for copy in range(len(stored) // 3):
+                    boxes = parse_labels(str(stored[f"labels{copy}"]).splitlines()).boxes
+                    self.samples.append((stored[f"relief{copy}"], Camera(*stored[f"camera{copy}"]), boxes))
+
+    def batch(self, rng: np.random.Generator, count: int) -> tuple[Tensor, Targets]:
+        images, targets = [], []
+        for index in rng.integers(len(self.samples), size=count):
+            image, camera, boxes = self.samples[index]
+            size = (2 * image.shape[1], 2 * image.shape[0])
+            point = rng.uniform((0.1, 0.3), (0.9, 0.8)) * size
+            if len(obstacles := boxes.box2d[boxes.label == UNKNOWN]) and rng.random() < 0.65:
+                point = obstacles[rng.integers(len(obstacles))].reshape(2, 2).mean(0)
+            crop = Crop.around(point, size, _SIZE, 1.0, rng)
+            half = Crop(1.0, crop.left // 2, crop.top // 2, _SIZE[0] // 2, _SIZE[1] // 2, crop.mirrored)
+            images.append(half.pixels(image, cv2.INTER_NEAREST))
+            foreground = boxes.relabelled(np.where(boxes.label == DONT_CARE, DONT_CARE, UNKNOWN))
+            targets.append(replace(crop, left=2 * half.left, top=2 * half.top).objects(foreground, camera, [UNKNOWN]))
+        return channels_first(images), padded_targets(targets)
