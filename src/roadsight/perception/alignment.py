@@ -25,8 +25,8 @@ def aligned(views: Views, landmarks: Landmarks, input_px: float) -> tuple[Views,
     scatter = np.median(np.abs(landmarks.row_error - terms @ model))
     if error > _MOST_CORRECTED_PX or scatter > _MOST_SCATTER_PX:
         raise InputError(
-            f"the rows of the two views differ by {input_px * max(error, scatter):.1f} px, so the pair is not rectified. "
-            "Rectify it, or calibrate the rig again"
+            f"the rows of the two views differ by {input_px * max(error, scatter):.1f} px, so the pair is not "
+            "rectified. Rectify it, or calibrate the rig again"
         )
     _check_order(landmarks.disparity, views.rig.disparity_offset_px)
     if error < _NOTICED_PX:
@@ -45,7 +45,7 @@ def _robust_fit(terms: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 
 def _check_order(disparity: np.ndarray, offset_px: float) -> None:
-    if np.mean(np.abs(disparity) < 0.2) > 0.93:
+    if np.mean(np.abs(disparity) < 0.45) > 0.93:
         raise InputError("the left and right views are the same image. Give the other camera's image as the right one")
     if np.mean(disparity + offset_px < -0.7) > 0.25 and np.mean(disparity + min(offset_px, 0) > 0.7) < 0.15:
         raise InputError("the left and right views are swapped. Give the left camera's image first")

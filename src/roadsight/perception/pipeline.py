@@ -68,6 +68,7 @@ class Pipeline:
     def __call__(self, left: ImageLike, right: ImageLike, rig: Rig | None = None) -> Scene:
         """Perceive one pair: uint8 arrays, grey or RGB, or paths. A `rig` here overrules the pipeline's own."""
         left, right = as_pair(left, right)
+        left = left.copy()  # the scene keeps it, and a camera may reuse its buffer
         height, width = left.shape[:2]
         if not (rig := rig or self.rig):
             raise InputError("there is no rig. Give one to the pipeline, or with the pair")

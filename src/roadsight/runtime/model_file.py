@@ -28,12 +28,12 @@ class ModelFile:
             self.proto = onnx.load_model_from_string(content)
             metadata = json.loads({entry.key: entry.value for entry in self.proto.metadata_props}[METADATA_KEY])
             version = metadata["format"]
-            self.preset: dict[str, Any] = metadata["preset"]
-            self.ranges: Ranges = metadata["ranges"]
         except (DecodeError, KeyError, ValueError):
             raise InputError(f"{path}: this is not a model file that `roadsight train` wrote") from None
         if version != FORMAT_VERSION:
             raise InputError(f"{path}: model format {version} needs a newer Roadsight")
+        self.preset: dict[str, Any] = metadata["preset"]
+        self.ranges: Ranges = metadata["ranges"]
 
     def stage(self, name: str, shapes: Shapes) -> onnx.ModelProto:
         """The part of the graph whose inputs and outputs have the prefix `name/`, for inputs of these shapes."""

@@ -70,7 +70,6 @@ def format_labels(boxes: Boxes, label_from_camera: Offset = (0, 0, 0)) -> str:
     """Result lines, which end in the score. Truncation and occlusion are not known, and are written as -1."""
     base = boxes.center + label_from_camera + boxes.size[:, 2:] * (0, 0.5, 0)
     table = np.column_stack([boxes.alpha, boxes.box2d, boxes.size[:, ::-1], base, boxes.yaw])
-    return "".join(
-        f"{'DontCare' if label == DONT_CARE else label.capitalize()} -1 -1 {' '.join(f'{x:.3f}' for x in row)} {score:.5f}\n"
-        for label, row, score in zip(boxes.label, table, boxes.score, strict=True)
-    )
+    names = ["DontCare" if label == DONT_CARE else label.capitalize() for label in boxes.label]
+    rows = zip(names, table, boxes.score, strict=True)
+    return "".join(f"{name} -1 -1 {' '.join(f'{x:.3f}' for x in row)} {score:.5f}\n" for name, row, score in rows)

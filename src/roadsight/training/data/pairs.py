@@ -40,7 +40,7 @@ class Pairs:
         lefts, rights, truths, weights = [], [], [], []
         for index in rng.choice(len(self.pairs), count, p=self.chance):
             left, right, truth, weight = _warped(self.pairs[index], size, rng)
-            for _ in range(rng.choice([0, 0, 0, 1, 2, 4])):
+            for _ in range(rng.choice([0, 0, 2, 3, 4, 6])):
                 _paste_patch(left, right, truth, weight, self.pairs[rng.integers(len(self.pairs))].left, rng)
             left, right = np.split(degraded(exposed(np.vstack([left, right]), rng), rng), 2)
             right = exposed(right, rng, 1.0 if rng.random() < 0.15 else 0.2)
@@ -90,13 +90,18 @@ def _paste_patch(
     source: np.ndarray,
     rng: np.random.Generator,
 ) -> None:
-    """Put a slanted cut-out of `source` in front of the scene, in both views and in the labels."""
+    """Put a cut-out of `source` in front of the scene, in both views and in the labels.
+
+    Most are small, upright and touch what is behind them, like a thing on the road, which a matcher would rather
+    smooth away. The rest float at a slant.
+    """
     height, width = left.shape
+    standing = rng.random() < 0.65
     centre = rng.uniform((0, 0), (width, height))
-    radii = np.exp(rng.uniform(np.log(3), np.log(70), 2))
+    radii = np.exp(rng.uniform(np.log(4), np.log(24), 2) if standing else rng.uniform(np.log(3), np.log(70), 2))
     angles = np.sort(rng.uniform(0, 2 * np.pi, rng.integers(4, 10)))
     outline = np.column_stack([np.cos(angles), np.sin(angles)]) * rng.uniform(0.6, 1.2, (len(angles), 1))
-    if rng.random() < 0.4:
+    if rng.random() < 0.5:
         outline = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) + rng.normal(0, 0.1, (4, 2))
     mask = np.zeros_like(left)
     cv2.fillPoly(mask, [np.rint(16 * (centre + outline * radii)).astype(np.int32)], 255, cv2.LINE_AA, shift=4)
@@ -104,10 +109,14 @@ def _paste_patch(
     behind = truth[covered & (weight > 0)]
     if not behind.size:
         return
-    slope = rng.normal(0, 0.05, 2)
-    base = np.percentile(behind, 97) + np.abs(slope) @ radii + rng.exponential(6) - slope @ centre
+    slope = rng.normal(0, 0.015 if standing else 0.05, 2)
+    base = np.percentile(behind, 97) + np.abs(slope) @ radii + rng.exponential(0.3 if standing else 6) - slope @ centre
     middle = rng.uniform((0, 0.3), (1, 1)) * source.shape[::-1]
     texture = exposed(cv2.getRectSubPix(source, (width, height), middle + (width / 2, height / 2) - centre), rng)
+    if rng.random() < 0.4:  # about as bright as its surroundings
+        inside = mask > 0
+        shift = left[inside].mean() - texture[inside].mean() + rng.normal(0, 12)
+        texture = np.clip(texture + np.float32(shift), 0, 255).astype(np.uint8)
     from_left = np.array([[1 - slope[0], -slope[1], -base], [0, 1, 0]])
     shifted = [cv2.warpAffine(image, from_left, (width, height)) for image in (texture, mask)]
     for view, (colour, cover) in ((left, (texture, mask)), (right, shifted)):
@@ -115,4 +124,4 @@ def _paste_patch(
         view[:] = cv2.blendLinear(colour, view, alpha, 1 - alpha)
     rows, columns = np.nonzero(covered)
     truth[covered] = base + slope[0] * (2 * columns + 0.5) + slope[1] * (2 * rows + 0.5)
-    weight[covered] = 0.7
+    weight[covered] = np.clip(30 / np.sqrt(len(rows)), 0.7, 3)

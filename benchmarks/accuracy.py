@@ -1,0 +1,112 @@
+"""The accuracy figures that no single `roadsight eval` command gives.
+
+    python benchmarks/accuracy.py DATA [--no-weights] [--scaled] [--rendered]
+
+DATA holds `kitti-val` and `obstacles`, in KITTI's object layout.
+"""
+
+import argparse
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from roadsight import Boxes, Camera, Pipeline, Rig
+from roadsight.evaluation.average_precision import Region, score_boxes
+from roadsight.sources.frames import Calibration, find_frames
+from roadsight.sources.labels import Labels, format_labels, parse_labels, read_labels
+from roadsight.synthetic.render import Pose
+from roadsight.synthetic.street import Street
+
+
+def perceived(pipeline, folder, scale=1.0):
+    """(labels, results, reported objects, clear_ahead) for each frame, with 2D boxes at the labels' size."""
+    rows = []
+    for files in find_frames(folder):
+        frame = files.read(Calibration())
+        height, width = frame.left.shape[:2]
+        size = (round(scale * width), round(scale * height))
+        views = [cv2.resize(view, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR) for view in (frame.left, frame.right)]
+        scene = pipeline(*views, frame.rig.scaled(size[0] / width, size[1] / height, size))
+        results = parse_labels(format_labels(scene.candidates).splitlines())
+        results.boxes.box2d[:] /= scale
+        labels = read_labels(folder / "label_2" / f"{frame.name}.txt", frame.rig.label_from_camera)
+        rows.append((labels, results, scene.objects, scene.clear_ahead))
+    return rows
+
+
+def ap(rows, name, region=None):
+    scores = score_boxes([row[:2] for row in rows], region, ("3d",))
+    table = ", ".join(f"{entry['3d']['R40'][1]:.1f} at {iou}" for iou, entry in scores.table[name].items())
+    return f"{name} AP3D {table} ({scores.counts[name][1]} moderate labels)"
+
+
+def nearest_in_corridor(labels: Labels, half_width=1.5):
+    """The distance to the nearest part of any labelled footprint within the corridor."""
+    corners = labels.boxes[labels.boxes.label != "dontcare"].corners()[:, :4, ::2]
+    outline = np.linspace(corners, np.roll(corners, 1, axis=1), 100).reshape(-1, 2)
+    return outline[(np.abs(outline[:, 0]) < half_width) & (outline[:, 1] > 0), 1].min(initial=np.inf)
+
+
+def free_space(rows):
+    clear, truth = np.array([(row[3], nearest_in_corridor(row[0])) for row in rows]).T
+    beyond = clear > 1.1 * truth
+    blocked = np.isfinite(truth)
+    return (
+        f"clear_ahead over 10% beyond a label in {beyond.sum()} of {blocked.sum()} frames "
+        f"{np.column_stack([clear, truth])[beyond].round(1).tolist()}, median {np.median((clear / truth)[blocked]):.2f} "
+        f"of the label's distance; median {np.median(clear[~blocked]):.1f} m in the {np.sum(~blocked)} with none"
+    )
+
+
+def unknowns(boxes: Boxes):
+    return boxes.center[boxes.label == "unknown"]
+
+
+def rendered(pipeline, baseline):
+    """Range errors wherever the true disparity is over 10 px, on streets that were not trained on."""
+    rig, pixels, objects = Rig(Camera(1000, 1000, 640, 220), baseline, (1280, 480)), [], []
+    for seed in range(900, 916):
+        rng = np.random.default_rng(seed)
+        view = Street.random(rng).render(rig, Pose.above_ground(1.5, x=1.5), rng)
+        scene = pipeline(view.left, view.right, rig)
+        ranged = (rig.disparity_at(view.depth) > 10) & scene.seen
+        pixels.append(np.abs(scene.depth[ranged] / view.depth[ranged] - 1))
+        whole = (view.boxes.box2d[:, 0] > 0) & (view.boxes.box2d[:, 2] < rig.size[0] - 1) & (view.boxes.label != "dontcare")
+        for center in view.boxes.center[whole & (rig.disparity_at(view.boxes.center[:, 2]) > 10)]:
+            apart = np.linalg.norm(scene.objects.center - center, axis=1)
+            if apart.min(initial=np.inf) < 0.15 * center[2]:
+                objects.append(abs(scene.objects.center[apart.argmin(), 2] / center[2] - 1))
+    return "; ".join(
+        f"{len(errors)} {name}: median error {np.median(errors):.1%}, {np.mean(errors < 0.03):.1%} within 3%"
+        for name, errors in (("seen pixels", np.concatenate(pixels)), ("objects found", np.array(objects)))
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--no-weights", action="store_true", help="as with --model none --stereo sgbm")
+    parser.add_argument("--scaled", action="store_true", help="kitti-val at 0.75 and 1.5 times its size too")
+    parser.add_argument("--rendered", action="store_true", help="range on rendered streets too")
+    options = parser.parse_args()
+    pipeline = Pipeline(model=None, stereo="sgbm") if options.no_weights else Pipeline()
+
+    rows = perceived(pipeline, options.data / "kitti-val")
+    for name in () if options.no_weights else ("Car", "Pedestrian", "Cyclist"):
+        print("kitti-val:", ap(rows, name))
+    in_lane = [np.sum((np.abs(x) < 1.5) & (z < 30)) for x, _, z in (unknowns(row[2]).T for row in rows)]
+    print(f"kitti-val: {np.mean(in_lane):.3f} unknowns a frame in the lane; {free_space(rows)}")
+
+    rows = perceived(pipeline, options.data / "obstacles")
+    print("obstacles:", ap(rows, "Unknown", Region(5, 34)))
+    misses = [np.linalg.norm(unknowns(row[2]) - at, axis=1).min(initial=9) for row in rows for at in unknowns(row[0].boxes)]
+    print(f"obstacles: {np.mean(np.less(misses, 1)):.1%} reported as unknown within 1 m; {free_space(rows)}")
+    for scale in (0.75, 1.5) if options.scaled else ():
+        print(f"kitti-val at {scale}:", ap(perceived(pipeline, options.data / "kitti-val", scale), "Car"))
+    for baseline in (0.12, 1.0) if options.rendered else ():
+        print(f"rendered, baseline {baseline} m:", rendered(pipeline, baseline))
+
+
+if __name__ == "__main__":
+    main()
