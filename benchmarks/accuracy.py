@@ -26,7 +26,10 @@ def perceived(pipeline, folder, scale=1.0):
         frame = files.read(Calibration())
         height, width = frame.left.shape[:2]
         size = (round(scale * width), round(scale * height))
-        views = [cv2.resize(view, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR) for view in (frame.left, frame.right)]
+        views = [
+            cv2.resize(view, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR)
+            for view in (frame.left, frame.right)
+        ]
         scene = pipeline(*views, frame.rig.scaled(size[0] / width, size[1] / height, size))
         results = parse_labels(format_labels(scene.candidates).splitlines())
         results.boxes.box2d[:] /= scale
@@ -72,7 +75,9 @@ def rendered(pipeline, baseline):
         scene = pipeline(view.left, view.right, rig)
         ranged = (rig.disparity_at(view.depth) > 10) & scene.seen
         pixels.append(np.abs(scene.depth[ranged] / view.depth[ranged] - 1))
-        whole = (view.boxes.box2d[:, 0] > 0) & (view.boxes.box2d[:, 2] < rig.size[0] - 1) & (view.boxes.label != "dontcare")
+        whole = (
+            (view.boxes.box2d[:, 0] > 0) & (view.boxes.box2d[:, 2] < rig.size[0] - 1) & (view.boxes.label != "dontcare")
+        )
         for center in view.boxes.center[whole & (rig.disparity_at(view.boxes.center[:, 2]) > 10)]:
             apart = np.linalg.norm(scene.objects.center - center, axis=1)
             if apart.min(initial=np.inf) < 0.15 * center[2]:
@@ -100,7 +105,9 @@ def main():
 
     rows = perceived(pipeline, options.data / "obstacles")
     print("obstacles:", ap(rows, "Unknown", Region(5, 34)))
-    misses = [np.linalg.norm(unknowns(row[2]) - at, axis=1).min(initial=9) for row in rows for at in unknowns(row[0].boxes)]
+    misses = [
+        np.linalg.norm(unknowns(row[2]) - at, axis=1).min(initial=9) for row in rows for at in unknowns(row[0].boxes)
+    ]
     print(f"obstacles: {np.mean(np.less(misses, 1)):.1%} reported as unknown within 1 m; {free_space(rows)}")
     for scale in (0.75, 1.5) if options.scaled else ():
         print(f"kitti-val at {scale}:", ap(perceived(pipeline, options.data / "kitti-val", scale), "Car"))

@@ -21,14 +21,14 @@ def test_int8_agrees_with_onnx_runtimes_float32(scene, street):
 
 def test_compiled_stages_are_cached_and_a_broken_cache_is_rebuilt(tmp_path, monkeypatch, rng):
     pytest.importorskip("openvino")
-    monkeypatch.setattr("roadsight.runtime.openvino_backend.user_cache_path", lambda name: tmp_path)
+    monkeypatch.setattr("roadsight.runtime.cache.user_cache_path", lambda name: tmp_path)
     relief = rng.integers(0, 256, (1, 32, 64, 8), np.uint8)
 
     def run():
         return Engine(ModelFile(), "openvino")("feel", relief)[0].copy()
 
     first = run()
-    (blob,) = tmp_path.iterdir()
+    (blob,) = tmp_path.glob("feel-*")
     written, content = blob.stat().st_ino, blob.read_bytes()
     assert np.array_equal(run(), first)
     assert blob.stat().st_ino == written

@@ -43,5 +43,5 @@ def detect_left(detector: Detector, path: Path, rig: Rig) -> Boxes:
     with about(path):
         camera = rig.for_images(*size).camera
     canvas = detector.canvas(camera, size, _CAR_ROOF)
-    boxes = guessed_boxes(detector.detect(detector.look(image, camera, canvas), None), canvas)
+    boxes = guessed_boxes(detector.detect(canvas.picture(image, camera), None), canvas)
     return replace(boxes, box2d=image_boxes(boxes.box2d, canvas, camera, size))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import overload
+from typing import Any, overload
 
 import numpy as np
 
@@ -81,7 +81,8 @@ class Boxes:
     def __getitem__(self, which: int | np.ndarray | slice) -> "Box | Boxes":
         columns = [getattr(self, field.name)[which] for field in fields(self)]
         if isinstance(which, int | np.integer):
-            return Box(*(tuple(value.tolist()) if value.ndim else value.item() for value in columns))
+            values: list[Any] = [tuple(value.tolist()) if value.ndim else value.item() for value in columns]
+            return Box(*values)
         return Boxes(*columns)
 
     def __iter__(self) -> Iterator[Box]:

@@ -56,7 +56,7 @@ def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
 def text(
     image: np.ndarray,
     words: str,
-    at: tuple[float, float],
+    at: tuple[float, float] | np.ndarray,
     size: int = 15,
     colour: Colour = TEXT,
     behind: Colour | None = None,

@@ -9,6 +9,8 @@ from numba import njit
 
 from roadsight.geometry import Camera, Road
 from roadsight.perception.matching import Match
+from roadsight.perception.views import brightened
+from roadsight.sources.images import resized, rgb
 
 _MULTIPLE = 32
 _MOST_PIXELS = 300_000
@@ -67,6 +69,15 @@ class Canvas:
     def draw(self, image: np.ndarray, camera: Camera, interpolation: int = cv2.INTER_LINEAR) -> np.ndarray:
         """The image of `camera` on the canvas, with 0 where it has nothing."""
         return cv2.warpPerspective(image, self.to_image(camera), self.size, flags=interpolation | cv2.WARP_INVERSE_MAP)
+
+    def picture(self, left: np.ndarray, camera: Camera) -> np.ndarray:
+        """The RGB image that the detector looks at."""
+        height, width = left.shape[:2]
+        if camera.fx > 1.8 * self.camera.fx:  # the warp alone would alias
+            scale = 1.5 * self.camera.fx / camera.fx
+            left = resized(left, (round(width * scale), round(height * scale)))
+            camera = camera.scaled(left.shape[1] / width, left.shape[0] / height)
+        return rgb(brightened(self.draw(left, camera)))
 
     def inverse_depth(self, match: Match) -> np.ndarray:
         """1 / z in the canvas's frame at each pixel, and 0 outside the view."""

@@ -5,50 +5,55 @@ import numpy as np
 
 from roadsight.geometry import Box, Boxes, Road
 from roadsight.geometry.boxes import UNKNOWN, wrap_angle
-from roadsight.perception.detector import image_boxes
 from roadsight.perception.free_space import Corridor, Terrain
 from roadsight.perception.matching import AGREED, Match
+from roadsight.perception.objects import reported
 from roadsight.rig import Rig
 
 _HIGHEST_M = 2.6
 _LONGEST_M = 6.5
 _LEAST_PX = 4.0  # of half-size disparity; further off, things cannot be told apart
 _LEAST_PIXELS = 12
+_LEVEL_SHARE, _FINE_PX = 0.008, 8.0  # a level of disparity d is 0.008 × (d + 8) px deep
+_UPRIGHT = 2.5
+_GROW = 3
 _MOST_OBSTACLES = 64
 
 
 def find_clusters(match: Match, road: Road, corridor: Corridor, rig: Rig) -> Boxes:
-    """Boxes around connected patches that rise from the road, in the frame and the pixels of `rig`, best first."""
-    assert rig.size is not None
+    """Boxes around upright patches that rise from the road, in the frame and the pixels of `rig`, best first."""
     terrain = Terrain.of(match, road, corridor)
-    canvas, disparity = terrain.canvas, terrain.disparity
-    agreement = canvas.draw(match.agreement, match.half_rig.camera)
-    standing = terrain.standing(corridor.step_m(road), _HIGHEST_M) & (disparity > _LEAST_PX)
-    # Patches part where the depth jumps.
-    jumps = cv2.dilate(disparity, np.ones((2, 2), np.uint8)) - disparity > 0.25 + 0.02 * disparity
-    _, patches, stats, _ = cv2.connectedComponentsWithStats((standing & ~jumps).view(np.uint8), connectivity=4)
+    canvas, agreement = terrain.canvas, terrain.canvas.draw(match.agreement, match.half_rig.camera)
+    rows, columns = np.nonzero(terrain.standing(corridor.step_m(road), _HIGHEST_M) & (terrain.disparity > _LEAST_PX))
+    disparity = terrain.disparity[rows, columns]
+    groups = _upright_groups(columns, disparity, terrain, road)
+    order = np.argsort(groups, kind="stable")
+    members = np.split(order, np.searchsorted(groups[order], np.arange(1, groups.max(initial=0) + 1)))[1:]
     found = []
-    for index in 1 + np.argsort(-stats[1:, cv2.CC_STAT_AREA])[:_MOST_OBSTACLES]:
-        left, top, width, height, area = stats[index]
-        if area < _LEAST_PIXELS:
-            break
-        v, u = np.nonzero(patches[top : top + height, left : left + width] == index)
-        v, u = v + top, u + left
-        points = canvas.camera.unproject(u, v, canvas.camera.fx * terrain.baseline_m / disparity[v, u])
-        box2d = (left - 0.5, top - 0.5, left + width - 0.5, top + height + 0.5)
-        found.append(_box(points, terrain.height[v, u], agreement[v, u], box2d, corridor))
-    boxes = Boxes.of([box for box in found if box.score >= 0.05])
-    boxes = boxes[np.argsort(-boxes.score, kind="stable")]
-    box2d = image_boxes(boxes.box2d, canvas, rig.camera, rig.size)
-    return Boxes(
-        boxes.label,
-        boxes.score,
-        boxes.anomaly,
-        boxes.center @ canvas.camera_from_canvas.T,
-        boxes.size,
-        boxes.yaw,
-        box2d,
-    )
+    for group in sorted(members, key=len, reverse=True)[:_MOST_OBSTACLES]:
+        if len(group) >= _LEAST_PIXELS:
+            u, v = columns[group], rows[group]
+            points = canvas.camera.unproject(u, v, canvas.camera.fx * terrain.baseline_m / disparity[group])
+            foot = np.median(v + terrain.height[v, u] * disparity[group] / terrain.baseline_m)
+            box2d = (u.min() - 0.5, v.min() - 0.5, u.max() + 0.5, max(foot, v.max()))
+            found.append(_box(points, terrain.height[v, u], agreement[v, u], box2d, corridor))
+    return reported(Boxes.of(found), canvas, rig)
+
+
+def _upright_groups(columns: np.ndarray, disparity: np.ndarray, terrain: Terrain, road: Road) -> np.ndarray:
+    """A group's number for each pixel, or 0.
+
+    Seen from above, in cells of column and disparity, the pixels of an upright face pile up in one cell, and those of
+    a verge or a pavement spread over many.
+    """
+    levels = (np.log(disparity + _FINE_PX) / _LEVEL_SHARE).astype(np.intp)
+    shape = (levels.max(initial=0) + 2, terrain.canvas.size[0])
+    counts = np.bincount(levels * shape[1] + columns, minlength=shape[0] * shape[1]).reshape(shape).astype(np.float32)
+    piled = cv2.boxFilter(counts, -1, (1, 3), normalize=False)
+    level_px = np.exp((np.arange(shape[0]) + 0.5) * _LEVEL_SHARE)[:, None]
+    of_flat_ground = 3 * _LEVEL_SHARE * level_px * road.camera_height / terrain.baseline_m
+    upright = ((piled > _UPRIGHT * of_flat_ground) & (counts > 0)).view(np.uint8)
+    return cv2.connectedComponents(cv2.dilate(upright, np.ones((_GROW, _GROW), np.uint8)))[1][levels, columns]
 
 
 def _box(points: np.ndarray, heights: np.ndarray, agreement: np.ndarray, box2d: tuple, corridor: Corridor) -> Box:
@@ -70,9 +75,9 @@ def _box(points: np.ndarray, heights: np.ndarray, agreement: np.ndarray, box2d: 
     ground = np.median(points[:, 1] + heights)
 
     # Walls, hedges, trees and verges stand on the road too, but they are long, cut off at the top, afloat or flat.
-    solid = np.mean(agreement > AGREED) * len(points) / (len(points) + 25) * min(1.0, height / 0.45)
+    solid = np.sqrt(np.mean(agreement > AGREED)) * len(points) / (len(points) + 40) * min(1.0, (height - lowest) / 0.3)
     apart = (height < 0.9 * _HIGHEST_M) * (length < _LONGEST_M) * (lowest < 0.25 + 0.3 * height)
-    score = float(solid * (0.08 + 0.92 * apart) * min(1.0, 3 * height / length) / (1 + (x / (2 * corridor.width)) ** 2))
+    score = float(solid * (0.08 + 0.92 * apart) * min(1.0, 3 * height / length) / (1 + (x / (3 * corridor.width)) ** 2))
     return Box(
         UNKNOWN, score, score, (x, ground - height / 2, z), (length, width, height), float(wrap_angle(yaw)), box2d
     )

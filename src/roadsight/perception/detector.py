@@ -13,9 +13,7 @@ from roadsight.perception.canvas import Canvas
 from roadsight.perception.matching import Match
 from roadsight.perception.patches import QUALITY, Patches
 from roadsight.perception.relief import RELIEF_CHANNELS
-from roadsight.perception.views import brightened
 from roadsight.runtime.engine import Engine
-from roadsight.sources.images import resized, rgb
 
 LEAST_SCORE = 0.05
 FITTED_AT_ONCE = 4
@@ -45,17 +43,9 @@ class Detector:
     def canvas(self, camera: Camera, size: tuple[int, int], road: Road | None) -> Canvas:
         return Canvas.for_detection(camera, size, road, self._focal_px)
 
-    def look(self, left: np.ndarray, camera: Camera, canvas: Canvas) -> list[np.ndarray]:
-        """The left branch's features and heat maps."""
-        height, width = left.shape[:2]
-        if camera.fx > 1.8 * canvas.camera.fx:  # the warp alone would alias
-            scale = 1.5 * canvas.camera.fx / camera.fx
-            left = resized(left, (round(width * scale), round(height * scale)))
-            camera = camera.scaled(left.shape[1] / width, left.shape[0] / height)
-        return self._engine("look", rgb(brightened(canvas.draw(left, camera)))[None])
-
-    def detect(self, looked: list[np.ndarray], relief: np.ndarray | None) -> Detections:
-        """Decode the shared queries. Without `relief`, only the known classes can be found."""
+    def detect(self, image: np.ndarray, relief: np.ndarray | None) -> Detections:
+        """What a canvas's picture and its relief hold. Without `relief`, only the known classes can be found."""
+        looked = self._engine("look", image[None])
         rows, columns = looked[0].shape[2:]
         blank = np.zeros((4 * rows, 4 * columns, RELIEF_CHANNELS), np.uint8)
         felt = self._engine("feel", (blank if relief is None else relief)[None])

@@ -16,8 +16,9 @@ from roadsight.perception.matching import Match
 
 _NOISE_PX = 0.2  # of disparity
 _LEAST_PX = 2.5  # beyond this disparity, range is too rough to vouch for
-_SIDE_MARGIN = 1.04
+_SIDE_ALLOWANCE = 0.08  # of the corridor's width
 _LOST_ROWS = 3
+_SMALL_PX = 21
 _BINS_AN_OCTAVE = 64
 
 
@@ -67,10 +68,12 @@ class Terrain:
 
     def standing(self, least_m: float, most_m: float) -> np.ndarray:
         """The pixels that lie between two heights, by more than the noise could put them there."""
+        # Matching blurs a small thing down to about half its height, so what stands out from both sides counts double.
+        bump = cv2.morphologyEx(np.maximum(self.height, 0), cv2.MORPH_TOPHAT, np.ones((1, _SMALL_PX), np.uint8))
         rows = np.abs(np.arange(len(self.height), dtype=np.float32) - self.canvas.camera.cy)[:, None]
         disparity = np.maximum(self.disparity, np.float32(_LEAST_PX / 2))
         noise = np.float32(_NOISE_PX * self.baseline_m) * rows / (disparity * disparity)
-        return (self.height > least_m + 0.5 * noise) & (self.height < most_m) & (self.disparity > _LEAST_PX / 2)
+        return (self.height + bump > least_m + noise) & (self.height < most_m) & (self.disparity > _LEAST_PX / 2)
 
 
 def clear_ahead(match: Match, road: Road | None, corridor: Corridor) -> float:
@@ -80,10 +83,14 @@ def clear_ahead(match: Match, road: Road | None, corridor: Corridor) -> float:
     terrain = Terrain.of(match, road, corridor)
     camera, step = terrain.canvas.camera, corridor.step_m(road)
     beside = np.abs(np.arange(terrain.canvas.size[0], dtype=np.float32) - camera.cx)
-    inside = beside < terrain.disparity * np.float32(_SIDE_MARGIN * corridor.width / 2 / terrain.baseline_m)
-    blocked = _nearest_face(
-        terrain.disparity[inside & terrain.standing(step, corridor.height)], terrain.baseline_m, step
+    outside_m = beside * np.float32(terrain.baseline_m) / np.maximum(terrain.disparity, 1e-3) - corridor.width / 2
+    # A thing's outline is seen only roughly, and its corner may reach further in than its face: allow for that, but
+    # not for what is as low as a kerb.
+    allowance = (_SIDE_ALLOWANCE * corridor.width + terrain.baseline_m / np.maximum(terrain.disparity, 1e-3)) * (
+        terrain.height > 2 * step
     )
+    blocking = (outside_m < allowance) & terrain.standing(step, corridor.height)
+    blocked = _nearest_face(terrain.disparity[blocking], terrain.baseline_m, step)
     ends = terrain.road_ends_px
     if ends == np.inf:  # no road at the bottom of the view: only a thing that hides it explains that
         first_row = (terrain.canvas.size[1] - camera.cy) * terrain.baseline_m / road.camera_height

@@ -9,6 +9,7 @@ from numba import njit
 
 from roadsight.perception.landmarks import Landmarks
 from roadsight.perception.resampling import resized_disparity
+from roadsight.perception.threads import both
 from roadsight.perception.views import Views
 from roadsight.rig import Rig
 
@@ -40,6 +41,11 @@ class Match:
     @property
     def half_rig(self) -> Rig:
         return self.rig.scaled(0.5, 0.5, (self.seen.shape[1], self.seen.shape[0]))
+
+    def disparity_at_size(self, size: tuple[int, int]) -> np.ndarray:
+        """The disparity of the same views at their own, larger size."""
+        x, y = size[0] / self.left.shape[1], size[1] / self.left.shape[0]
+        return self.disparity if x == y == 1 else resized_disparity(self.disparity * np.float32(x), size, x, y)
 
     @property
     def shows_nothing(self) -> bool:
@@ -82,7 +88,11 @@ def _agreed(views: Views, disparity: np.ndarray) -> np.ndarray:
 
 def _compare(views: Views, disparity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """One Lucas-Kanade step along the rows, at full resolution, and the correlation that it leaves."""
-    return _solve(cv2.blur(_moments(*views.contrast, disparity), _WINDOW))
+    middle = len(disparity) // 4 * 2
+    upper, lower = (
+        [plane[rows] for plane in (*views.contrast, disparity)] for rows in (slice(middle), slice(middle, None))
+    )
+    return _solve(cv2.blur(np.concatenate(both(lambda: _moments(*upper), lambda: _moments(*lower))), _WINDOW))
 
 
 @njit(cache=True, nogil=True, fastmath=True)

@@ -15,9 +15,13 @@ from roadsight.rig import Rig
 
 def locate(found: Detections, obstacles: Boxes, canvas: Canvas, match: Match, rig: Rig) -> Boxes:
     """Known objects ranged, and joined with the fitted `obstacles`: in the frame and pixels of `rig`, best first."""
-    assert rig.size is not None
     known, fit = measured_boxes(guessed_boxes(found, canvas), canvas, match)
-    boxes = Boxes.join([replace(known, score=_score(found, known, fit, match.rig)), obstacles])
+    return reported(Boxes.join([replace(known, score=_score(found, known, fit, match.rig)), obstacles]), canvas, rig)
+
+
+def reported(boxes: Boxes, canvas: Canvas, rig: Rig) -> Boxes:
+    """The distinct boxes of a canvas, best first, in the frame and pixels of `rig`. Yaw stays about its vertical."""
+    assert rig.size is not None
     boxes = boxes[np.argsort(-boxes.score, kind="stable")]
     boxes = boxes[(boxes.score >= LEAST_SCORE) & ~_inside_a_better_one(boxes)]
     center = boxes.center @ canvas.camera_from_canvas.T
@@ -34,4 +38,4 @@ def _score(found: Detections, boxes: Boxes, fit: np.ndarray, rig: Rig) -> np.nda
 def _inside_a_better_one(boxes: Boxes) -> np.ndarray:
     """Two solid things cannot share a place. An unknown must also keep clear of the sides of a better box."""
     margin = np.where(boxes.label == UNKNOWN, 0.15, -0.1)
-    return np.triu(boxes.contains(boxes.center, margin), 1).any(0)
+    return np.triu(boxes.contains(boxes.center, margin), 1).sum(0) > 0

@@ -1,6 +1,8 @@
 """From a stereo pair to a `Scene`."""
 
 import threading
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,9 +18,9 @@ from roadsight.perception.landmarks import find_landmarks
 from roadsight.perception.matching import Match, Matcher, match
 from roadsight.perception.objects import locate
 from roadsight.perception.relief import relief
-from roadsight.perception.resampling import resized_disparity
 from roadsight.perception.scene import Scene
 from roadsight.perception.sgbm import SemiGlobalMatcher
+from roadsight.perception.threads import both
 from roadsight.perception.views import Views
 from roadsight.perception.volume import LearnedMatcher
 from roadsight.rig import Rig
@@ -68,60 +70,48 @@ class Pipeline:
     def __call__(self, left: ImageLike, right: ImageLike, rig: Rig | None = None) -> Scene:
         """Perceive one pair: uint8 arrays, grey or RGB, or paths. A `rig` here overrules the pipeline's own."""
         left, right = as_pair(left, right)
-        left = left.copy()  # the scene keeps it, and a camera may reuse its buffer
         height, width = left.shape[:2]
         if not (rig := rig or self.rig):
             raise InputError("there is no rig. Give one to the pipeline, or with the pair")
         rig = rig.for_images(width, height)
+        scene = Scene.blind(left.copy(), rig, self.corridor)  # a copy, since a camera may reuse its buffer
 
         views = Views.of(left, right, rig)
         if views.is_featureless():
-            return self._blind(left, rig)
+            return scene
         landmarks = find_landmarks(views)
         views, row_error_px = aligned(views, landmarks, width / views.size[0])
         with self._turn:
             matched = match(views, self._matcher, landmarks)
             if matched.shows_nothing:
-                return self._blind(left, rig)
+                return scene
             road = fit_road(matched)
-            boxes, camera_from_boxes = self._objects(left, rig, matched, road)
-        clear = clear_ahead(matched, road, self.corridor)
-
-        disparity = matched.disparity
-        if views.size != (width, height):
-            x, y = width / views.size[0], height / views.size[1]
-            disparity = resized_disparity(disparity * np.float32(x), (width, height), x, y)
-        named = self._detector is not None
-        return Scene(
-            "ok",
-            clear,
-            boxes,
-            disparity,
-            matched.seen,
-            road,
-            left,
-            rig,
-            self.corridor,
-            camera_from_boxes,
-            row_error_px,
-            named,
+            place_boxes, camera_from_boxes = self._detect(left, rig, matched, road)
+            boxes, clear = both(place_boxes, lambda: clear_ahead(matched, road, self.corridor))
+        return replace(
+            scene,
+            status="ok",
+            clear_ahead=clear,
+            candidates=boxes,
+            disparity=matched.disparity_at_size((width, height)),
+            coverage=matched.seen,
+            road=road,
+            camera_from_boxes=camera_from_boxes,
+            row_error_px=row_error_px,
+            named=self._detector is not None,
         )
 
-    def _objects(self, left: np.ndarray, rig: Rig, matched: Match, road: Road | None) -> tuple[Boxes, np.ndarray]:
-        if self._detector is None:
-            return (
-                (find_clusters(matched, road, self.corridor, rig), road.camera_from_level)
-                if road
-                else (Boxes.of([]), np.eye(3))
-            )
-        canvas = self._detector.canvas(rig.camera, (left.shape[1], left.shape[0]), road)
-        found = self._detector.detect(self._detector.look(left, rig.camera, canvas), relief(matched, road, canvas))
-        return locate(
-            found, self._detector.fit_obstacles(found, canvas, matched), canvas, matched, rig
-        ), canvas.camera_from_canvas
-
-    def _blind(self, left: np.ndarray, rig: Rig) -> Scene:
-        disparity = np.full(left.shape[:2], np.nan, np.float32)
-        return Scene(
-            "blind", 0.0, Boxes.of([]), disparity, np.zeros(disparity.shape, np.uint8), None, left, rig, self.corridor
-        )
+    def _detect(
+        self, left: np.ndarray, rig: Rig, matched: Match, road: Road | None
+    ) -> tuple[Callable[[], Boxes], np.ndarray]:
+        """Run what needs every core. Return the rest of the work, and the rotation that the boxes stand upright in."""
+        if detector := self._detector:
+            canvas = detector.canvas(rig.camera, (left.shape[1], left.shape[0]), road)
+            image, shape = both(lambda: canvas.picture(left, rig.camera), lambda: relief(matched, road, canvas))
+            found = detector.detect(image, shape)
+            return lambda: locate(
+                found, detector.fit_obstacles(found, canvas, matched), canvas, matched, rig
+            ), canvas.camera_from_canvas
+        if road:
+            return lambda: find_clusters(matched, road, self.corridor, rig), road.camera_from_level
+        return lambda: Boxes.of([]), np.eye(3)

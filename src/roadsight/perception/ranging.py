@@ -43,7 +43,9 @@ _TRUST = {"pedestrian": _PERSON, "cyclist": _PERSON}
 def guessed_boxes(found: Detections, canvas: Canvas) -> Boxes:
     """Boxes in the canvas's frame, at the range where their predicted size would look as it does."""
     looks = found.appearance
-    center = canvas.camera.unproject(*looks.centre_px.T, canvas.camera.fy * looks.size[:, 2] / looks.height_px)
+    center = canvas.camera.unproject(
+        looks.centre_px[:, 0], looks.centre_px[:, 1], canvas.camera.fy * looks.size[:, 2] / looks.height_px
+    )
     yaw = wrap_angle(looks.alpha + np.arctan2(center[:, 0], center[:, 2]))
     return Boxes(found.label, found.score, found.anomaly, center, looks.size, yaw, found.box2d)
 

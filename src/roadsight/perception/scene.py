@@ -40,6 +40,12 @@ class Scene:
     row_error_px: float = 0.0  # that was found between the views and corrected
     named: bool = True  # whether a model told the classes apart
 
+    @classmethod
+    def blind(cls, left: np.ndarray, rig: Rig, corridor: Corridor) -> "Scene":
+        """The scene in which nothing was seen."""
+        nothing = np.broadcast_to(np.float32(np.nan), left.shape[:2])
+        return cls("blind", 0.0, Boxes.of([]), nothing, np.zeros((1, 1), np.uint8), None, left, rig, corridor)
+
     @cached_property
     def objects(self) -> Boxes:
         """The detections that are sure enough to report."""
@@ -61,6 +67,8 @@ class Scene:
 
         A `clean` cloud also leaves out vehicles and people. Without a model, it leaves out every obstacle.
         """
+        if self.status == "blind":
+            return Cloud(np.zeros((0, 3), np.float32), np.zeros((0, 3), np.uint8))
         keep = self._solid & ~self._movers() if clean else self._solid
         v, u = (axis.astype(np.float32) for axis in np.nonzero(keep))
         points = self.rig.camera.unproject(u, v, self.depth[keep]).astype(np.float32, copy=False)
@@ -68,7 +76,7 @@ class Scene:
 
     @cached_property
     def _solid(self) -> np.ndarray:
-        disparity = np.nan_to_num(self.disparity) + np.float32(self.rig.disparity_offset_px)
+        disparity = self.disparity + np.float32(self.rig.disparity_offset_px)
         reach = max(1, round(disparity.shape[1] / self.coverage.shape[1] / 2))  # a working pixel
         allowed = reach * (0.25 + disparity * np.float32(2 * _GLANCING / self.rig.camera.fx))
         road_slope = 3 * reach * self.rig.baseline_m / self.road.camera_height if self.road else 0.0

@@ -10,7 +10,7 @@ _BOX = [(1, 0, 0, 0.5), (-1, 0, 0, 0.5), (0, 1, 0, 0.5), (0, -1, 0, 0.5), (0, 0,
 def _solid(length: float, width: float, corner: tuple[float, float], *cuts: tuple[float, ...]) -> np.ndarray:
     """A box shrunk to these shares, with its upright edges cut by `corner` (along, across), and then by `cuts`."""
     x, z = length / 2, width / 2
-    planes = [
+    planes: list[tuple[float, ...]] = [
         (*plane[:3], plane[3] * share) for plane, share in zip(_BOX, (length, length, 1, 1, width, width), strict=True)
     ]
     planes += [(i / corner[0], 0, k / corner[1], x / corner[0] + z / corner[1] - 1) for i in (1, -1) for k in (1, -1)]

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from roadsight.perception.contrast import local_contrast
+from roadsight.perception.threads import both
 from roadsight.rig import Rig
 from roadsight.sources.images import grey, resized
 
@@ -27,7 +28,7 @@ class Views:
         size = (max(8, round(width * scale)), max(8, round(height * scale)))
         left, right = (brightened(resized(grey(view), size)) for view in (left, right))
         rig = rig.scaled(size[0] / width, size[1] / height, size)
-        return cls(rig, (left, right), (local_contrast(left), local_contrast(right)))
+        return cls(rig, (left, right), both(lambda: local_contrast(left), lambda: local_contrast(right)))
 
     @property
     def size(self) -> tuple[int, int]:

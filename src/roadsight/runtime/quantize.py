@@ -6,7 +6,6 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-VERSION = 1  # part of the cache's key: raise it when the result changes
 _WEIGHT_LEVELS = 63  # without VNNI, sums of full 8-bit products overflow
 
 

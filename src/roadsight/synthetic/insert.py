@@ -58,7 +58,7 @@ def _has_room(box: Box, others: Boxes, depth: np.ndarray | None) -> bool:
     in_front = others.center[:, 2] > box.center[2] + 2
     if np.any(np.where(in_front, covered_2d(others.box2d, own)[:, 0] > 0.35, shared > 0.03)):
         return False
-    return depth is None or np.mean(depth[top:bottom, left:right] < box.center[2] - box.size[0] / 2 - 0.5) < 0.1
+    return depth is None or float(np.mean(depth[top:bottom, left:right] < box.center[2] - box.size[0] / 2 - 0.5)) < 0.1
 
 
 def _paint(

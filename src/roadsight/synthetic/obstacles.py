@@ -31,7 +31,7 @@ def obstacle(rng: np.random.Generator, library: Sequence[Mesh] = ()) -> Mesh:
     """A random obstacle from 15 cm to 2 m, standing on the origin. Half come from `library`, if it has any."""
     height = np.exp(rng.triangular(np.log(0.15), np.log(0.95), np.log(1.9)))
     if library and rng.random() < 0.5:
-        mesh = library[rng.integers(len(library))]
+        mesh = library[int(rng.integers(len(library)))]
         mesh = _repainted(mesh.stretched(np.exp(rng.normal(0, 0.15, 3))), rng)
         mesh = mesh.moved((0, 0, 0), np.pi / 2) if mesh.size[1] > mesh.size[0] else mesh  # length is the longer side
         return mesh.stretched(min(height / mesh.size[2], rng.uniform(1.5, 2.6) / mesh.size.max())).grounded()

@@ -55,8 +55,15 @@ def _car(style: str, size: np.ndarray, paint: Material, rng: np.random.Generator
     )
     floor, roof = np.full_like(along, 0.2), half * (0.9 - 0.17 * cabin * (0.5 if style == "van" else 1))
     side = [
-        (0 * half, floor), (0.92 * half, floor), (0.98 * half, floor + 0.09), (half, 0.68 * belt), (0.98 * half, 0.9 * belt),
-        (0.94 * half, belt), (roof, np.maximum(top - 0.08, belt + 0.01)), (0.9 * roof, top - 0.025), (0.5 * roof, top - 0.005),
+        (0 * half, floor),
+        (0.92 * half, floor),
+        (0.98 * half, floor + 0.09),
+        (half, 0.68 * belt),
+        (0.98 * half, 0.9 * belt),
+        (0.94 * half, belt),
+        (roof, np.maximum(top - 0.08, belt + 0.01)),
+        (0.9 * roof, top - 0.025),
+        (0.5 * roof, top - 0.005),
     ]
     ring = [*side, *((-z, up) for z, up in reversed(side))]
     points = np.stack([np.column_stack([along * length, -up, z]) for z, up in ring], axis=1)

@@ -3,6 +3,7 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -111,7 +112,8 @@ def export(model: Compact, path: Path, graph: onnx.ModelProto | None = None, ran
 def load(path: Path) -> Compact:
     """The model in an exported file, ready to train on."""
     file = ModelFile(path)
-    model = Compact(Preset(**{key: tuple(v) if isinstance(v, list) else v for key, v in file.preset.items()}))
+    settings: dict[str, Any] = {key: tuple(v) if isinstance(v, list) else v for key, v in file.preset.items()}
+    model = Compact(Preset(**settings))
     stored = {t.name.removeprefix(_WEIGHT): t for t in file.proto.graph.initializer if t.name.startswith(_WEIGHT)}
     model.load_state_dict(
         {name: torch.tensor(numpy_helper.to_array(tensor)).float() for name, tensor in stored.items()}

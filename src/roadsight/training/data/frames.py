@@ -59,4 +59,4 @@ def tracking_frames(folder: Path) -> list[Frame]:
 
 
 def _renamed(boxes: Boxes) -> Boxes:
-    return boxes.relabelled([_RENAMED.get(label, label) for label in boxes.label])
+    return boxes.relabelled([_RENAMED.get(box.label, box.label) for box in boxes])

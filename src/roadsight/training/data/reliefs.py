@@ -57,7 +57,7 @@ def write_reliefs(
         patches = []
         for copy in range(copies):
             views = [rgb(view).copy() for view in pair]
-            boxes = Boxes.join([present, add_obstacles(views, scene, present, rng.integers(3, 10), rng, library)])
+            boxes = Boxes.join([present, add_obstacles(views, scene, present, int(rng.integers(3, 10)), rng, library)])
             matcher = SemiGlobalMatcher() if rng.random() < 0.15 else LearnedMatcher(engine)
             matched = _matched(views, scene.rig, matcher, rng)
             road, focal_px = fit_road(matched), engine.model.preset["focal_px"] * np.exp(rng.uniform(-0.15, 0.15))
