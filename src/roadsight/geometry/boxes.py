@@ -104,6 +104,13 @@ class Boxes:
         rotation = yaw_rotation(self.yaw)
         return rotation if camera_from_level is None else camera_from_level @ rotation
 
+    def quaternions(self, camera_from_level: np.ndarray | None = None) -> np.ndarray:
+        """Orientations (N, 4) as x, y, z, w, of boxes whose own x, y and z are length, width and up, as in ROS."""
+        from scipy.spatial.transform import Rotation
+
+        axes = self.rotations(camera_from_level)[:, :, [0, 2, 1]] * (1, 1, -1)
+        return Rotation.from_matrix(axes).as_quat() if len(self) else np.zeros((0, 4))
+
     def corners(self, camera_from_level: np.ndarray | None = None) -> np.ndarray:
         """Corners (N, 8, 3), which `EDGES` joins. The bottom face comes first, and 0, 1, 5, 4 is the front."""
         local = _CORNERS * self.size[:, None, [0, 2, 1]]

@@ -30,6 +30,8 @@ class Camera:
 
     def scaled(self, x: float, y: float) -> "Camera":
         """The camera of the same view, resized by these factors."""
+        if x == y == 1:
+            return self
         return Camera(self.fx * x, self.fy * y, (self.cx + 0.5) * x - 0.5, (self.cy + 0.5) * y - 0.5)
 
     def cropped(self, left: float, top: float) -> "Camera":

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from roadsight.rig.formats.text import Entries, camera_of
+from roadsight.rig.formats.parts import camera_of
+from roadsight.rig.formats.text import Entries
 from roadsight.rig.rig import Rig
 
 

@@ -5,16 +5,16 @@ import re
 import numpy as np
 
 from roadsight.errors import InputError
-from roadsight.rig.formats.text import camera_of, numbers
+from roadsight.rig.formats.parts import camera_of, metres_per_unit
+from roadsight.rig.formats.text import numbers
 from roadsight.rig.rig import Rig
 
-_METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001}
 _WIDEST_M = 5.0  # a larger number is more likely centimetres or millimetres
 
 
 def read(text: str, unit: str | None) -> Rig | None:
     text = re.sub(r"#.*", "", text)
-    if not re.match(r"[\s\[]*[-+.\d]", text):
+    if not re.match(r"[\s\[]*[-+.]?\d", text):
         return None
     values = numbers(text, "a K.txt")
     if len(values) != 10 or not np.array_equal(values[[3, 6, 7, 8]], [0, 0, 0, 1]):
@@ -22,8 +22,4 @@ def read(text: str, unit: str | None) -> Rig | None:
             f"a K.txt holds `fx 0 cx 0 fy cy 0 0 1` and then the baseline, with points as decimal marks, "
             f"and these {len(values)} numbers are not that"
         )
-    if unit is None and values[9] > _WIDEST_M:
-        raise InputError(f"a baseline of {values[9]:g} may not be in metres. Say which with --unit m, cm or mm")
-    if unit not in (None, *_METRES):
-        raise InputError(f"the unit must be m, cm or mm, not {unit!r}")
-    return Rig(camera_of(values[:9].reshape(3, 3)), float(values[9]) * _METRES[unit or "m"])
+    return Rig(camera_of(values[:9].reshape(3, 3)), float(values[9]) * metres_per_unit(unit, values[9], _WIDEST_M))

@@ -1,6 +1,7 @@
 """Middlebury's calib.txt."""
 
-from roadsight.rig.formats.text import Entries, camera_of, image_size
+from roadsight.rig.formats.parts import camera_of, image_size
+from roadsight.rig.formats.text import Entries
 from roadsight.rig.rig import Rig
 
 

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from roadsight.errors import InputError
-from roadsight.geometry import Camera
+from roadsight.rig.formats.parts import image_size, shaped
 
 
 def numbers(text: str, name: str) -> np.ndarray:
@@ -15,11 +15,6 @@ def numbers(text: str, name: str) -> np.ndarray:
         return np.array(words, float)
     except ValueError as error:
         raise InputError(f"{name} should hold only numbers ({error})") from None
-
-
-def camera_of(matrix: np.ndarray) -> Camera:
-    """The camera of an intrinsic or projection matrix."""
-    return Camera(*matrix[[0, 1, 0, 1], [0, 1, 2, 2]].tolist())
 
 
 class Entries:
@@ -38,21 +33,8 @@ class Entries:
         rows = self._rows.get(name.lower(), set())
         if len(rows) != 1:
             raise InputError(f"{name} is given twice, with different values" if rows else f"there is no {name} line")
-        values, wanted = numbers(next(iter(rows)), name), int(np.prod(shape))
-        if len(values) != wanted:
-            raise InputError(
-                f"{name} holds {len(values)} numbers and should hold {wanted}, with points as decimal marks"
-            )
-        if not np.isfinite(values).all():
-            raise InputError(f"{name} holds a value that is not a finite number")
-        return values.reshape(shape)
+        return shaped(numbers(next(iter(rows)), name), name, shape)
 
     def size(self, name: str) -> tuple[int, int] | None:
         """The width and height on one line, if it is there."""
         return image_size(*self.array(name, 2)) if name in self else None
-
-
-def image_size(width: float, height: float) -> tuple[int, int]:
-    if min(width, height) < 1:
-        raise InputError(f"an image size of {width:g}×{height:g} is not possible")
-    return round(width), round(height)
