@@ -13,7 +13,8 @@ import numpy as np
 
 from roadsight import Boxes, Camera, Pipeline, Rig
 from roadsight.evaluation.average_precision import Region, score_boxes
-from roadsight.sources.frames import Calibration, find_frames
+from roadsight.sources.calibration import Calibration
+from roadsight.sources.folders import find_frames
 from roadsight.sources.labels import Labels, format_labels, parse_labels, read_labels
 from roadsight.synthetic.render import Pose
 from roadsight.synthetic.street import Street
@@ -57,7 +58,8 @@ def free_space(rows):
     blocked = np.isfinite(truth)
     return (
         f"clear_ahead over 10% beyond a label in {beyond.sum()} of {blocked.sum()} frames "
-        f"{np.column_stack([clear, truth])[beyond].round(1).tolist()}, median {np.median((clear / truth)[blocked]):.2f} "
+        f"{np.column_stack([clear, truth])[beyond].round(1).tolist()}, "
+        f"median {np.median((clear / truth)[blocked]):.2f} "
         f"of the label's distance; median {np.median(clear[~blocked]):.1f} m in the {np.sum(~blocked)} with none"
     )
 

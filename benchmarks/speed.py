@@ -19,7 +19,8 @@ import cv2
 import numpy as np
 
 from roadsight import Pipeline
-from roadsight.sources.frames import Calibration, find_frames
+from roadsight.sources.calibration import Calibration
+from roadsight.sources.folders import find_frames
 from roadsight.sources.images import grey
 from roadsight.synthetic.demo import write_demo_pair
 

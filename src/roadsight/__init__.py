@@ -17,12 +17,30 @@ if TYPE_CHECKING:
     from roadsight.perception.free_space import Corridor
     from roadsight.perception.pipeline import Pipeline
     from roadsight.perception.scene import Scene
+    from roadsight.perception.tracker import Tracker
+    from roadsight.sources.opening import open_source
+    from roadsight.streaming.run import perceive
 
-__all__ = ["Box", "Boxes", "Camera", "Cloud", "Corridor", "InputError", "Pipeline", "Rig", "Road", "Scene"]
+__all__ = [
+    "Box",
+    "Boxes",
+    "Camera",
+    "Cloud",
+    "Corridor",
+    "InputError",
+    "Pipeline",
+    "Rig",
+    "Road",
+    "Scene",
+    "Tracker",
+    "open_source",
+    "perceive",
+]
+_HOMES = {"Tracker": "perception.tracker", "open_source": "sources.opening", "perceive": "streaming.run"}
 
 
 def __getattr__(name: str) -> object:
     """Perception loads on first use, so that reading a calibration or scoring boxes does not wait for Numba."""
     if name in __all__:
-        return getattr(import_module("roadsight.perception.pipeline"), name)
+        return getattr(import_module(f"roadsight.{_HOMES.get(name, 'perception.pipeline')}"), name)
     raise AttributeError(f"module 'roadsight' has no attribute {name!r}")

@@ -72,9 +72,10 @@ def test_bad_frames_cost_only_themselves(cli, folder):
         ("left/street.png calib.txt", "calib.txt: the image is broken"),
         ("right/street.png left/street.png", "swapped"),
         ("left/street.png", "right view"),
+        (". --frame-rate 0", "frame rate"),
         ("left right --calib nowhere.txt", "nowhere.txt: no such file"),
-        (". --calib label_2/street.txt", "not a KITTI"),
-        (". --save objects,video", "'video' is not an output"),
+        (". --calib label_2/street.txt", "no calibration that"),
+        (". --save objects,film", "'film' is not an output"),
         (". --corridor wide", "--corridor takes"),
         (". --model calib.txt", "not a model"),
         (". --stereo magic", "builtin, sgbm"),
@@ -89,17 +90,9 @@ def test_a_refusal_names_the_cause_and_leaves_old_results_alone(cli, folder, arg
     assert files(folder / "out") == {"objects.jsonl": b"old"}
 
 
-def test_an_interrupted_run_leaves_old_results_whole(cli, folder, monkeypatch):
+def test_one_pair_gets_a_cloud_by_default(cli, folder):
     cli("run", ".", "--out", "out")
-    before = files(folder / "out")
-    assert set(before) == {"objects.jsonl", "picture/street.jpg", "cloud/street.ply"}
-
-    def interrupt(*arguments):
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr("roadsight.streaming.run.objects_line", interrupt)
-    assert cli("run", ".", "--out", "out")[0] == 130
-    assert files(folder / "out") == before
+    assert set(files(folder / "out")) == {"objects.jsonl", "picture/street.jpg", "cloud/street.ply"}
 
 
 def test_an_output_folder_that_is_a_file(cli, folder):

@@ -30,8 +30,8 @@ def test_the_same_image_twice(pipeline, street):
 @pytest.mark.parametrize(("down", "degrees"), [(1, 0), (6, 0), (-3, 0), (0, 0.5)])
 def test_a_small_row_error_is_corrected(pipeline, street, scene, down, degrees):
     corrected = pipeline(street.left, moved(street.right, down, degrees))
-    assert scene.row_error_px == 0
-    assert corrected.row_error_px == pytest.approx(abs(down) or 2.8, rel=0.25)
+    assert (scene.alignment.corrected, corrected.alignment.corrected) == (False, True)
+    assert corrected.alignment.row_error_px == pytest.approx(abs(down) or 2.8, rel=0.25)
     assert np.median(np.abs(corrected.disparity - scene.disparity)) < 0.12
     assert corrected.clear_ahead == pytest.approx(scene.clear_ahead, rel=0.02)
 

@@ -1,7 +1,8 @@
 import pytest
 
 from roadsight import InputError
-from roadsight.sources.frames import Calibration, find_frames
+from roadsight.sources.calibration import Calibration
+from roadsight.sources.folders import find_frames, open_files
 
 
 def touch(root, *names):
@@ -47,3 +48,41 @@ def test_data_sets_are_found_with_their_calibrations(data, folder, count, baseli
     frames = find_frames(data / folder)
     assert len(frames) == count
     assert frames[0].read(Calibration()).rig.baseline_m == pytest.approx(baseline, abs=0.001)
+
+
+def test_stamps_in_names_pair_by_time(tmp_path):
+    start = 1_403_636_579_000_000_000
+    touch(tmp_path, *(f"cam0/data/{start + step * 50_000_000}.png" for step in range(3)))
+    touch(tmp_path, *(f"cam1/data/{start + step * 50_000_000 + 900_000}.png" for step in (0, 2)))
+    frames = find_frames(tmp_path)
+    assert [(frame.time_ns - start, bool(frame.right)) for frame in frames] == [
+        (0, True),
+        (50_000_000, False),
+        (100_000_000, True),
+    ]
+    with pytest.raises(InputError, match="0.9 ms apart.*--max-skew"):
+        find_frames(tmp_path, skew_ns=100_000)[0].read(None)
+
+
+@pytest.mark.parametrize(
+    ("files", "source", "calibration", "times"),
+    [
+        ("image_2/{}.png image_3/{}.png calib/{}.txt", ".", "calib/000000.txt", [None, None]),
+        ("00/image_0/{}.png 00/image_1/{}.png 00/calib.txt 00/times.txt", "00", "00/calib.txt", [0, 103_000_000]),
+        (
+            "image_02/0004/{}.png image_03/0004/{}.png calib/0004.txt",
+            "image_02/0004",
+            "calib/0004.txt",
+            [0, 100_000_000],
+        ),
+    ],
+    ids=["object", "odometry", "tracking"],
+)
+def test_kitti_layouts(tmp_path, files, source, calibration, times):
+    touch(tmp_path, *(name.format(f"{number:06d}") for name in files.split() for number in (0, 1)))
+    for path in tmp_path.rglob("times.txt"):
+        path.write_text("0.000000e+00\n1.030000e-01\n")
+    frames = find_frames(tmp_path / source)
+    assert [frame.time_ns for frame in frames] == times
+    assert Calibration().files_for(frames[0].left) == (tmp_path / calibration,)
+    assert open_files(frames, None).sequence == (times[0] is not None)

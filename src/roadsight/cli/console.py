@@ -1,16 +1,10 @@
-"""Progress and notes, which go to standard error, and the parsing that commands share."""
+"""Progress and notes, which go to standard error."""
 
-import re
 from collections.abc import Iterable, Sequence
-from typing import Annotated
 
-import typer
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
-from roadsight.errors import InputError
-
-AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 _console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
@@ -26,11 +20,3 @@ def progress_bar(shown: bool = True) -> Progress:
 def tracked(names: Sequence[str]) -> Iterable[str]:
     with progress_bar() as bar:
         yield from bar.track(names)
-
-
-def two_numbers(value: str, option: str, example: str) -> tuple[float, float]:
-    """Two positive numbers with an x between them."""
-    parts = re.fullmatch(r"\s*(\d*\.?\d+)\s*[xX×]\s*(\d*\.?\d+)\s*", value)
-    if not parts or min(float(parts[1]), float(parts[2])) <= 0:
-        raise InputError(f"{option} takes two positive numbers, such as {example}, not {value!r}")
-    return float(parts[1]), float(parts[2])

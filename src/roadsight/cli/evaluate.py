@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from roadsight.cli.console import AsJson, note, tracked, two_numbers
-from roadsight.cli.perceive import Calib, Correction, Runtime, Stereo
+from roadsight.cli.console import note, tracked
+from roadsight.cli.options import AsJson, Calib, Correction, Runtime, Stereo, calibration_of, two_numbers
 from roadsight.errors import InputError
 
 if TYPE_CHECKING:
@@ -75,7 +75,7 @@ def depth(
         scores = evaluate_depth(folder, stored_estimates(results), tracked)
     else:
         from roadsight.perception.pipeline import Pipeline
-        from roadsight.sources.frames import Calibration, find_frames
+        from roadsight.sources.folders import find_frames
 
         pipeline = Pipeline(model=None, stereo=stereo, runtime=runtime)
         frames = {files.name: files for files in find_frames(folder)}
@@ -83,7 +83,7 @@ def depth(
         def estimate(name: str) -> "np.ndarray":
             if name not in frames:
                 raise InputError(f"{folder}: there is truth for {name}, but no pair of images")
-            frame = frames[name].read(Calibration(calib, corrected=correction))
+            frame = frames[name].read(calibration_of(calib, corrected=correction))
             return pipeline(frame.left, frame.right, frame.rig).disparity
 
         scores = evaluate_depth(folder, estimate, tracked)

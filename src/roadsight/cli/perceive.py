@@ -6,136 +6,124 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
-from roadsight.cli.console import AsJson, note, progress_bar, two_numbers
-from roadsight.errors import InputError
+from roadsight.cli import options as o
+from roadsight.cli.console import note, progress_bar
 
 if TYPE_CHECKING:
+    from roadsight.outputs.writers import Outputs
     from roadsight.perception.pipeline import Pipeline
     from roadsight.perception.scene import Scene
-    from roadsight.sources.frames import Calibration, FrameFiles
+    from roadsight.sources.frame import Source, StereoFrame
+    from roadsight.streaming.run import Result
 
-Out = Annotated[Path, Option(metavar="DIR", help="Where the results go.")]
-Stereo = Annotated[str, Option(metavar="builtin|sgbm", help="The matcher.")]
-Calib = Annotated[Path | None, Option(metavar="FILE", help="The calibration, or a folder with one a frame.")]
-Correction = Annotated[bool, Option(help="Apply the rig's disparity correction, which KITTI's colour pair has.")]
-Runtime = Annotated[
-    Literal["openvino", "onnxruntime"] | None, Option(help="By default OpenVINO on x86, else ONNX Runtime.")
-]
+_SAVE_HELP = (
+    "Any of objects, picture, cloud, clean-cloud, disparity, depth, kitti, video, mcap and rrd, with commas between. "
+    "By default objects and picture, and cloud too for one pair."
+)
+_MIN_HEIGHT_HELP = "The lowest thing that blocks the corridor. By default 0.15 for a car and 0.04 for a small robot."
 
 
 def run(
-    source: Annotated[str, Argument(help="A folder with both views, or the left image, folder or quoted pattern.")],
-    right: Annotated[str | None, Argument(help="The right image, folder or quoted pattern.")] = None,
-    calib: Calib = None,
-    out: Out = Path("roadsight-out"),
-    save: Annotated[
-        list[str] | None,
-        Option(
-            metavar="LIST",
-            help="Any of objects, picture, cloud, clean-cloud, disparity and kitti, with commas between. "
-            "By default objects and picture, and cloud too for one pair.",
-        ),
-    ] = None,
-    stereo: Stereo = "builtin",
+    source: o.Source,
+    right: o.Right = None,
+    calib: o.Calib = None,
+    out: o.Out = Path("roadsight-out"),
+    save: Annotated[list[str] | None, Option(metavar="LIST", help=_SAVE_HELP)] = None,
+    cloud_format: Annotated[Literal["ply", "pcd", "laz"], Option(help="For cloud and clean-cloud.")] = "ply",
+    view: Annotated[bool, Option("--view", help="Show the scenes in the Rerun viewer.")] = False,
+    stereo: o.Stereo = "builtin",
     model: Annotated[
         str, Option(metavar="FILE|none", help="The detector. `none` finds unnamed obstacles.")
     ] = "builtin",
     corridor: Annotated[str, Option(metavar="WxH", help="The space ahead that must be free, in metres.")] = "3x2",
-    min_height: Annotated[
-        float | None,
-        Option(metavar="M", help="The lowest thing that blocks it. By default 0.15 for a car, 0.04 for a robot."),
+    min_height: Annotated[float | None, Option(metavar="M", help=_MIN_HEIGHT_HELP)] = None,
+    calib_size: o.CalibSize = None,
+    unit: o.Unit = None,
+    lens: o.LensModel = None,
+    correction: o.Correction = True,
+    topics: o.Topics = None,
+    frame_rate: Annotated[
+        float | None, Option(metavar="HZ", help="For frames that have no times, or wrong ones.")
     ] = None,
-    calib_size: Annotated[str | None, Option(metavar="WxH", help="The image size that the calibration is for.")] = None,
-    unit: Annotated[Literal["m", "cm", "mm"] | None, Option(help="The unit of the baseline in a K.txt.")] = None,
-    correction: Correction = True,
+    max_skew: o.MaxSkew = 5.0,
+    shortest: o.Shortest = False,
     device: Annotated[Literal["auto", "cpu"], Option(help="Both mean the CPU.")] = "auto",
-    runtime: Runtime = None,
-    as_json: AsJson = False,
+    runtime: o.Runtime = None,
+    as_json: o.AsJson = False,
 ) -> None:
-    """Depth, 3D boxes, free space and clouds from rectified stereo pairs."""
+    """Depth, 3D boxes, free space and clouds from stereo pairs."""
+    from roadsight.outputs.writers import Outputs
     from roadsight.perception.pipeline import Corridor, Pipeline
-    from roadsight.sources.frames import Calibration, find_frames
+    from roadsight.sources.opening import Reading, open_source
 
-    frames = find_frames(source, right)
-    size = two_numbers(calib_size, "--calib-size", "1280x720") if calib_size else None
-    calibration = Calibration(calib, unit, size and (max(1, round(size[0])), max(1, round(size[1]))), correction)
-    space = Corridor(*two_numbers(corridor, "--corridor", "3x2"), min_height)
-    outputs = [name.strip().lower() for names in save or () for name in names.split(",") if name.strip()]
-    outputs = outputs or ["objects", "picture", *["cloud"] * (len(frames) == 1)]
+    calibration = o.calibration_of(calib, unit, lens, calib_size, correction)
+    opened = open_source(source, right, Reading(calibration, o.names(topics), frame_rate, max_skew, shortest))
+    wanted = o.names(",".join(save or ()).lower()) or ("objects", "picture", *["cloud"] * (opened.count == 1))
+    space = Corridor(*o.two_numbers(corridor, "--corridor", "3x2"), min_height)
     pipeline = Pipeline(model=model, stereo=stereo, corridor=space, runtime=runtime)
-    _perceive(frames, pipeline, out, outputs, calibration, as_json)
+    _perceive(opened, pipeline, Outputs(out, wanted, cloud_format, view), as_json)
 
 
-def demo(out: Out = Path("roadsight-out"), as_json: AsJson = False) -> None:
+def demo(out: o.Out = Path("roadsight-out"), as_json: o.AsJson = False) -> None:
     """Render a street and perceive it. Needs no camera, data or network."""
+    from roadsight.outputs.writers import Outputs
     from roadsight.perception.pipeline import Pipeline
-    from roadsight.sources.frames import Calibration, find_frames
+    from roadsight.sources.opening import open_source
     from roadsight.synthetic.demo import write_demo_pair
 
-    note("Rendering a street. The first run also compiles for this processor, which takes up to a minute.")
+    note("Rendering a street. The first run also prepares for this processor, which takes up to a minute.")
     write_demo_pair(out / "input")
     _perceive(
-        find_frames(out / "input"),
-        Pipeline(),
-        out,
-        ["objects", "picture", "cloud", "clean-cloud"],
-        Calibration(),
-        as_json,
+        open_source(out / "input"), Pipeline(), Outputs(out, ("objects", "picture", "cloud", "clean-cloud")), as_json
     )
     note(f"Open {out / 'picture' / 'street.jpg'}.")
 
 
-def _perceive(
-    frames: "list[FrameFiles]",
-    pipeline: "Pipeline",
-    out: Path,
-    outputs: list[str],
-    calibration: "Calibration",
-    as_json: bool,
-) -> None:
-    from roadsight.streaming.run import run as run_frames
+def _perceive(source: "Source", pipeline: "Pipeline", outputs: "Outputs", as_json: bool) -> None:
+    from roadsight.streaming.run import run as run_source
 
-    if calibration.path and not calibration.path.is_dir():  # a fault in it would fail every frame alike
-        calibration.rig_for(frames[0].left or Path())
     said: set[str] = set()
+    single = source.count == 1
 
-    def report(name: str, result: "Scene | InputError") -> None:
+    def report(result: "Result") -> None:
         bar.advance(task)
-        if isinstance(result, InputError):
-            if len(frames) > 1:
-                note(f"Skipped {name}: {result}.")
+        if not isinstance(result, tuple):
+            if not single:
+                note(f"Skipped {result.name}: {result.message}.")
             return
-        for kind, remark in _remarks(result).items():
+        for kind, remark in _remarks(*result).items():
             if kind not in said:
                 said.add(kind)
                 note(remark)
-        if len(frames) == 1 and not as_json:
-            print(_description(result))
+        if single and not as_json:
+            print(_description(result[1]))
 
-    with progress_bar(len(frames) > 1) as bar:
-        task = bar.add_task("", total=len(frames))
-        summary = run_frames(frames, pipeline, out, outputs, calibration, report)
+    with progress_bar(not single) as bar:
+        task = bar.add_task("", total=source.count)
+        summary = run_source(source, pipeline, outputs, report)
     if as_json:
-        print(json.dumps({"out": str(out), **asdict(summary)}))
-    faults = "".join(
-        f", {count} {kind}" for kind, count in (("blind", summary.blind), ("failed", len(summary.failed))) if count
-    )
-    note(f"Wrote {', '.join(outputs)} for {summary.written} frame{'s' * (summary.written > 1)} to {out}{faults}.")
-    raise typer.Exit(1 if summary.failed else 0)
+        print(json.dumps({"out": str(outputs.folder), **asdict(summary)}))
+    faults = "".join(f", {n} {kind}" for kind, n in (("blind", summary.blind), ("failed", len(summary.failed))) if n)
+    frames = f"{summary.written} frame{'s' * (summary.written > 1)}"
+    note(f"Wrote {', '.join(outputs.save)} for {frames} to {outputs.folder}{faults}.")
+    if summary.interrupted:
+        note("Stopped early. Where there was an older file, the new one is beside it, with .partial in its name.")
+    raise typer.Exit(130 if summary.interrupted and not source.live else 1 if summary.failed else 0)
 
 
-def _remarks(scene: "Scene") -> dict[str, str]:
-    remarks = {}
+def _remarks(frame: "StereoFrame", scene: "Scene") -> dict[str, str]:
+    """What is worth saying once a run, by its kind."""
+    remarks, alignment = {}, scene.alignment
     if scene.rig.correction:
-        remarks["correction"] = (
-            "Applying the disparity correction for KITTI's colour cameras. --no-correction turns it off."
-        )
-    if scene.row_error_px:
-        remarks["rows"] = (
-            f"The rows of the two views differ by {scene.row_error_px:.1f} px. That is corrected in each frame."
-        )
+        remarks["correction"] = "Applying the rig's disparity correction. --no-correction turns it off."
+    if alignment.corrected:
+        remarks["rows"] = f"The rows of the two views differ by {alignment.row_error_px:.1f} px, which is corrected."
+    if alignment.unequal_exposure:
+        remarks["exposure"] = f"The right view is {alignment.exposure_ratio:.2f} times as bright as the left."
+    if scene.tracks and frame.time is None:
+        remarks["time"] = "These frames have no times, so objects get no velocity. Give --frame-rate."
     return remarks
 
 
@@ -146,7 +134,6 @@ def _description(scene: "Scene") -> str:
     for box in sorted(scene.objects, key=lambda box: box.center[2]):
         x, _, z = box.center
         place = f"{z:5.1f} m ahead, {abs(x):4.1f} m {'left ' if x < 0 else 'right'}"
-        lines.append(
-            f"{box.label:<10} {place}  {' x '.join(f'{side:.1f}' for side in box.size)} m  score {box.score:.2f}"
-        )
+        size = " x ".join(f"{side:.1f}" for side in box.size)
+        lines.append(f"{box.label:<10} {place}  {size} m  score {box.score:.2f}")
     return "\n".join(lines)

@@ -3,17 +3,16 @@
 import cv2
 import numpy as np
 
-from roadsight.outputs.drawing import CLEAR, FAINT, TEXT, colour_of, lines, text, tint
+from roadsight.outputs.drawing import CLEAR, FAINT, PANEL, TEXT, colour_of, lines, text, tint
 from roadsight.perception.scene import Scene
 
-_PANEL = (26, 30, 38)
 _RING = (52, 58, 70)
 _MARGIN = 26
 
 
 def draw_above(scene: Scene, size: tuple[int, int], far_m: float) -> np.ndarray:
     """An RGB image that reaches `far_m` ahead, with the camera at the bottom."""
-    panel = cv2.rectangle(np.empty((size[1], size[0], 3), np.uint8), (0, 0), size, _PANEL, -1)
+    panel = cv2.rectangle(np.empty((size[1], size[0], 3), np.uint8), (0, 0), size, PANEL, -1)
     origin, px_per_m = np.array([size[0] / 2, size[1] - _MARGIN]), (size[1] - 2 * _MARGIN) / far_m
     level = scene.road.camera_from_level if scene.road else np.eye(3)
 
@@ -45,5 +44,9 @@ def draw_above(scene: Scene, size: tuple[int, int], far_m: float) -> np.ndarray:
         lines(panel, outline[None], colour_of(box.label), 2, closed=True)
         if box.label != "unknown":
             lines(panel, np.array([[outline.mean(0), outline[:2].mean(0)]]), colour_of(box.label))
+    if scene.tracks:  # where each will be in half a second
+        known = np.isfinite(scene.tracks.velocity[:, 0])
+        ends = scene.objects.center[known, None] + scene.tracks.velocity[known, None] * [[0], [0.5]]
+        lines(panel, place((ends @ level)[..., ::2]), TEXT)
     tint(panel, origin + [(0, -9), (7, 8), (-7, 8)], TEXT, 1.0)
     return panel

@@ -8,6 +8,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 Colour = tuple[int, int, int]
 BACKGROUND: Colour = (17, 20, 26)
+PANEL: Colour = (26, 30, 38)
 TEXT: Colour = (236, 239, 244)
 FAINT: Colour = (135, 143, 156)
 CLEAR: Colour = (60, 220, 130)

@@ -16,6 +16,7 @@ _PANEL = (1242, 540)  # the most that the image may take up
 _LEAST_PANEL = (560, 200)
 _ABOVE_WIDTH, _GAP, _HEADER = 400, 8, 48
 _NEAR_M = 0.1
+_SOON_S = 5.0
 _COLOURS = cv2.applyColorMap(np.arange(256, dtype=np.uint8)[:, None], cv2.COLORMAP_TURBO)[..., ::-1].copy()
 
 
@@ -97,15 +98,17 @@ def _draw_corridor(image: np.ndarray, depth: np.ndarray, camera: Camera, scene: 
 
 
 def _draw_boxes(image: np.ndarray, camera: Camera, scene: Scene) -> None:
-    boxes = scene.objects[np.argsort(-scene.objects.center[:, 2])]
+    order = np.argsort(-scene.objects.center[:, 2])
+    boxes = scene.objects[order]
     corners = boxes.corners(scene.camera_from_boxes)
     pixels = camera.project(np.maximum(corners, (-np.inf, -np.inf, _NEAR_M)))
     for box, outline in zip(boxes, pixels, strict=True):
         tint(image, cv2.convexHull(outline.astype(np.float32))[:, 0], colour_of(box.label), 0.1)
         lines(image, outline[np.array(EDGES)], colour_of(box.label), 2 if np.ptp(outline[:, 1]) > 70 else 1)
     tags: list[tuple[str, str, np.ndarray]] = []
-    for box, outline in reversed(list(zip(boxes, pixels, strict=True))):  # near things get the best places
-        words = f"{box.label} {box.center[2]:.1f} m"
+    to_collision = scene.tracks.time_to_collision[order] if scene.tracks else np.full(len(boxes), np.nan)
+    for box, outline, seconds in reversed(list(zip(boxes, pixels, to_collision, strict=True))):  # near ones go first
+        words = f"{box.label} {box.center[2]:.1f} m" + (f", {seconds:.1f} s to impact" if seconds < _SOON_S else "")
         extent = np.array(lettering(words, 14).shape[1::-1])
         top = np.clip([outline[:, 0].mean(), outline[:, 1].min()], 0, image.shape[1::-1])
         at = np.clip(top - (extent[0] / 2, extent[1] + 3), 0, np.maximum(np.subtract(image.shape[1::-1], extent), 0))

@@ -1,5 +1,7 @@
 """Whether two views are a rectified left and right, and the repair of a small row error."""
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 
 from roadsight.errors import InputError
@@ -7,33 +9,57 @@ from roadsight.perception.landmarks import ENOUGH, Landmarks
 from roadsight.perception.views import Views
 
 _NOTICED_PX = 0.55
+_MOST_EXPOSURE_RATIO = 1.35
+_JOLT_PX, _MEMORY = 0.4, 0.7
 _MOST_CORRECTED_PX = 12.0
-_MOST_SCATTER_PX = 0.9  # around a shift and a roll; more means that the lenses were not undistorted
+_MOST_SCATTER_PX, _MOST_ROLL, _MOST_STRETCH = 0.7, np.radians(1.1), 0.005
 
 
-def aligned(views: Views, landmarks: Landmarks, input_px: float) -> tuple[Views, float]:
-    """The views with their rows in line, and the row error that was taken out, in the input's pixels.
+@dataclass(frozen=True)
+class Alignment:
+    """How well the two views of a pair agree."""
 
-    `input_px` is the size of a working pixel in the input. Swapped, identical or unrectified views are refused.
+    row_error_px: float = 0.0  # in the input's pixels
+    corrected: bool = False  # whether that was enough to be taken out
+    exposure_ratio: float = 1.0  # the right view's brightness over the left's
+    rows: tuple[float, ...] = ()  # the right view's shift, roll and stretch, in working pixels
+
+    @property
+    def unequal_exposure(self) -> bool:
+        return max(self.exposure_ratio, 1 / self.exposure_ratio) > _MOST_EXPOSURE_RATIO
+
+
+def aligned(views: Views, landmarks: Landmarks, input_px: float, previous: Alignment) -> tuple[Views, Alignment]:
+    """The views with their rows in line. Swapped, identical or unrectified views are refused.
+
+    `input_px` is the size of a working pixel in the input. Slow drift is smoothed with the `previous` alignment, which
+    also stands in where there are too few landmarks. A jolt is followed at once.
     """
-    if len(landmarks) < ENOUGH:
-        return views, 0.0
-    camera = views.rig.camera
-    terms = np.column_stack([np.ones(len(landmarks)), landmarks.position - (camera.cx, camera.cy)])
-    model = _robust_fit(terms, landmarks.row_error)
-    error = float(np.sqrt(np.mean((terms @ model) ** 2)))
-    scatter = np.median(np.abs(landmarks.row_error - terms @ model))
-    if error > _MOST_CORRECTED_PX or scatter > _MOST_SCATTER_PX:
-        raise InputError(
-            f"the rows of the two views differ by {input_px * max(error, scatter):.1f} px, so the pair is not "
-            "rectified. Rectify it, or calibrate the rig again"
-        )
-    _check_order(landmarks.disparity, views.rig.disparity_offset_px)
-    if error < _NOTICED_PX:
-        return views, 0.0
-    shift, roll, stretch = model
+    camera, alignment = views.rig.camera, replace(previous, exposure_ratio=views.exposure_ratio)
+    if len(landmarks) >= ENOUGH:
+        terms = np.column_stack([np.ones(len(landmarks)), landmarks.position - (camera.cx, camera.cy)])
+        model = _robust_fit(terms, landmarks.row_error)
+        if previous.rows and _rms(terms @ (model - previous.rows)) < _JOLT_PX:
+            model += _MEMORY * (previous.rows - model)
+        error, scatter = _rms(terms @ model), float(np.percentile(np.abs(landmarks.row_error - terms @ model), 75))
+        # A camera that was knocked has only shifted or rolled a little. Raw lenses differ in scale and distortion too.
+        raw = scatter > _MOST_SCATTER_PX or abs(model[1]) > _MOST_ROLL or abs(model[2]) > _MOST_STRETCH
+        if error > _MOST_CORRECTED_PX or (error > 2 and raw) or scatter > 3 * _MOST_SCATTER_PX:
+            raise InputError(
+                f"the rows of the two views differ by {input_px * max(error, scatter):.1f} px, so the pair is not "
+                "rectified. Give the calibration of the raw cameras, or calibrate the rig again"
+            )
+        _check_order(landmarks.disparity, views.rig.disparity_offset_px)
+        alignment = Alignment(error * input_px, error > _NOTICED_PX, views.exposure_ratio, tuple(model.tolist()))
+    if not alignment.corrected:
+        return views, alignment
+    shift, roll, stretch = alignment.rows
     change = np.array([[0, -roll, roll * camera.cy], [roll, stretch, shift - roll * camera.cx - stretch * camera.cy]])
-    return views.with_right_moved(np.eye(2, 3) + change), error * input_px
+    return views.with_right_moved(np.eye(2, 3) + change), alignment
+
+
+def _rms(values: np.ndarray) -> float:
+    return float(np.sqrt(np.mean(values**2)))
 
 
 def _robust_fit(terms: np.ndarray, values: np.ndarray) -> np.ndarray:

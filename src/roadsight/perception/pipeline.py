@@ -17,6 +17,7 @@ from roadsight.perception.ground import fit_road
 from roadsight.perception.landmarks import find_landmarks
 from roadsight.perception.matching import Match, Matcher, match
 from roadsight.perception.objects import locate
+from roadsight.perception.rectifier import Rectifier
 from roadsight.perception.relief import relief
 from roadsight.perception.scene import Scene
 from roadsight.perception.sgbm import SemiGlobalMatcher
@@ -32,7 +33,7 @@ MATCHERS = ("builtin", "sgbm")
 
 
 class Pipeline:
-    """Depth, boxes and free space from rectified pairs.
+    """Depth, boxes and free space from stereo pairs.
 
     >>> pipeline = Pipeline(Rig.load("calib.txt"))
     >>> scene = pipeline("left.png", "right.png")
@@ -57,6 +58,7 @@ class Pipeline:
         self.rig, self.corridor = rig, corridor or Corridor()
         self._matcher: Matcher = SemiGlobalMatcher()
         self._detector: Detector | None = None
+        self._rectifier = Rectifier()
         self._turn = threading.Lock()
         detects = model not in (None, "none")
         if detects or stereo == "builtin":
@@ -67,20 +69,26 @@ class Pipeline:
             self._detector = Detector(model) if detects else None
             self._matcher = LearnedMatcher(model) if stereo == "builtin" else self._matcher
 
-    def __call__(self, left: ImageLike, right: ImageLike, rig: Rig | None = None) -> Scene:
-        """Perceive one pair: uint8 arrays, grey or RGB, or paths. A `rig` here overrules the pipeline's own."""
+    def __call__(
+        self, left: ImageLike, right: ImageLike, rig: Rig | None = None, previous: Scene | None = None
+    ) -> Scene:
+        """Perceive one pair: uint8 arrays, grey or RGB, or paths.
+
+        A `rig` here overrules the pipeline's own. In a sequence, the `previous` scene lets it follow the rig's drift.
+        """
         left, right = as_pair(left, right)
-        height, width = left.shape[:2]
         if not (rig := rig or self.rig):
             raise InputError("there is no rig. Give one to the pipeline, or with the pair")
-        rig = rig.for_images(width, height)
-        scene = Scene.blind(left.copy(), rig, self.corridor)  # a copy, since a camera may reuse its buffer
+        rectify = self._rectifier.choose(rig, left, right)
+        (left, right), rig = rectify(left, right), rectify.rig
+        height, width = left.shape[:2]
+        scene = Scene.blind(left.copy(), rig, self.corridor, previous)  # a copy: a camera may reuse its buffer
 
         views = Views.of(left, right, rig)
         if views.is_featureless():
             return scene
         landmarks = find_landmarks(views)
-        views, row_error_px = aligned(views, landmarks, width / views.size[0])
+        views, alignment = aligned(views, landmarks, width / views.size[0], scene.alignment)
         with self._turn:
             matched = match(views, self._matcher, landmarks)
             if matched.shows_nothing:
@@ -97,7 +105,7 @@ class Pipeline:
             coverage=matched.seen,
             road=road,
             camera_from_boxes=camera_from_boxes,
-            row_error_px=row_error_px,
+            alignment=alignment,
             named=self._detector is not None,
         )
 

@@ -1,6 +1,6 @@
 """What was perceived in one pair."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from roadsight.geometry import Boxes, Cloud, Road
 from roadsight.geometry.boxes import UNKNOWN
+from roadsight.perception.alignment import Alignment
 from roadsight.perception.free_space import Corridor
 from roadsight.rig import Rig
 from roadsight.sources.images import rgb
@@ -17,6 +18,16 @@ REPORTED_SCORE = 0.3
 _REMOVED_SCORE = 0.12  # a map loses less by a hole than by a ghost
 _LEAST_PX = 1.5  # of disparity; under it lies the sky
 _GLANCING = 12.0  # tangent of the angle to its normal beyond which a surface is taken for an edge
+
+
+@dataclass(frozen=True, eq=False)
+class Tracks:
+    """How each of N objects moves, relative to the camera."""
+
+    boxes: Boxes
+    id: np.ndarray  # (N,)
+    velocity: np.ndarray  # (N, 3) m/s; NaN when an object is first seen, or the frames have no times
+    time_to_collision: np.ndarray  # (N,) seconds; NaN unless it is on a collision course
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,18 +48,22 @@ class Scene:
     rig: Rig  # for this image size
     corridor: Corridor
     camera_from_boxes: np.ndarray = field(default_factory=lambda: np.eye(3))  # pass it to `Boxes.corners`
-    row_error_px: float = 0.0  # that was found between the views and corrected
+    alignment: Alignment = Alignment()
     named: bool = True  # whether a model told the classes apart
+    tracks: "Tracks | None" = None  # what a `Tracker` adds
 
     @classmethod
-    def blind(cls, left: np.ndarray, rig: Rig, corridor: Corridor) -> "Scene":
+    def blind(cls, left: np.ndarray, rig: Rig, corridor: Corridor, previous: "Scene | None" = None) -> "Scene":
         """The scene in which nothing was seen."""
         nothing = np.broadcast_to(np.float32(np.nan), left.shape[:2])
-        return cls("blind", 0.0, Boxes.of([]), nothing, np.zeros((1, 1), np.uint8), None, left, rig, corridor)
+        scene = cls("blind", 0.0, Boxes.of([]), nothing, np.zeros((1, 1), np.uint8), None, left, rig, corridor)
+        return replace(scene, alignment=previous.alignment) if previous else scene
 
     @cached_property
     def objects(self) -> Boxes:
-        """The detections that are sure enough to report."""
+        """The detections that are sure enough to report, and those that continue a track."""
+        if self.tracks:
+            return self.tracks.boxes
         return self.candidates[self.candidates.score >= REPORTED_SCORE]
 
     @cached_property

@@ -1,6 +1,6 @@
 """A pair at the size at which it is worked on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -19,6 +19,7 @@ class Views:
     rig: Rig
     grey: tuple[np.ndarray, np.ndarray]
     contrast: tuple[np.ndarray, np.ndarray]
+    exposure_ratio: float = 1.0  # the right view's brightness over the left's, as they came
 
     @classmethod
     def of(cls, left: np.ndarray, right: np.ndarray, rig: Rig, most_pixels: float = WORKING_PIXELS) -> "Views":
@@ -26,9 +27,10 @@ class Views:
         height, width = left.shape[:2]
         scale = min(1.0, (most_pixels / (width * height)) ** 0.5)
         size = (max(8, round(width * scale)), max(8, round(height * scale)))
+        ratio = float((right[::8, ::8].mean() + 1) / (left[::8, ::8].mean() + 1))
         left, right = (brightened(resized(grey(view), size)) for view in (left, right))
         rig = rig.scaled(size[0] / width, size[1] / height, size)
-        return cls(rig, (left, right), both(lambda: local_contrast(left), lambda: local_contrast(right)))
+        return cls(rig, (left, right), both(lambda: local_contrast(left), lambda: local_contrast(right)), ratio)
 
     @property
     def size(self) -> tuple[int, int]:
@@ -40,7 +42,7 @@ class Views:
         right = cv2.warpAffine(
             self.grey[1], source_from_target, self.size, flags=flags, borderMode=cv2.BORDER_REPLICATE
         )
-        return Views(self.rig, (self.grey[0], right), (self.contrast[0], local_contrast(right)))
+        return replace(self, grey=(self.grey[0], right), contrast=(self.contrast[0], local_contrast(right)))
 
     def is_featureless(self) -> bool:
         """Whether either view is as even as a black, white or fogged one."""

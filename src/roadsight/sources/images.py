@@ -1,7 +1,6 @@
 """Images as users have them, brought to 8-bit RGB or grey."""
 
 import io
-import warnings
 from pathlib import Path
 
 import cv2
@@ -12,6 +11,7 @@ from roadsight.errors import InputError, about
 from roadsight.files import read_bytes
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
+_FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "PPM")
 MOST_PIXELS = 40_000_000
 LEAST_SIDE_PX = 32
 _LARGEST_BYTES = 400 << 20
@@ -20,25 +20,33 @@ ImageLike = np.ndarray | str | Path
 
 
 def read_image(path: Path) -> np.ndarray:
-    """The file's pixels at their own bit depth: grey (H, W) or RGB (H, W, 3). EXIF rotation is not applied."""
     content = read_bytes(path, _LARGEST_BYTES)
     with about(path):
-        try:
-            # Pillow reads the size from the header, so that a huge image is refused before it is decoded.
-            with warnings.catch_warnings(action="ignore"), Image.open(io.BytesIO(content)) as header:
-                _check_size(*header.size)
-                header.verify()
-        except Image.DecompressionBombError:
-            raise InputError(
-                f"the image is over the limit of {MOST_PIXELS // 10**6} megapixels. Scale it down"
-            ) from None
-        except (OSError, SyntaxError):
-            raise InputError("the image is broken, cut short, or not an image") from None
-        flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR | cv2.IMREAD_IGNORE_ORIENTATION
-        image = cv2.imdecode(np.frombuffer(content, np.uint8), flags)
-        if image is None:
-            raise InputError("the image is broken or cut short")
+        return decode_image(content)
+
+
+def decode_image(content: bytes) -> np.ndarray:
+    """A file's pixels at their own bit depth: grey (H, W) or RGB (H, W, 3). EXIF rotation is not applied."""
+    try:
+        # Pillow reads the size from the header, so that a huge image is refused before it is decoded.
+        with Image.open(io.BytesIO(content), formats=_FORMATS) as header:
+            check_size(*header.size)
+            header.verify()
+    except Image.DecompressionBombError:
+        raise InputError(f"the image is over the limit of {MOST_PIXELS // 10**6} megapixels. Scale it down") from None
+    except (OSError, SyntaxError):
+        raise InputError("the image is broken, cut short, or not an image") from None
+    flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR | cv2.IMREAD_IGNORE_ORIENTATION
+    if (image := cv2.imdecode(np.frombuffer(content, np.uint8), flags)) is None:
+        raise InputError("the image is broken or cut short")
     return image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
+
+
+def encode_image(image: np.ndarray, suffix: str, *settings: int) -> bytes:
+    """A grey or RGB image as the content of a file."""
+    return cv2.imencode(suffix, image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_RGB2BGR), settings)[
+        1
+    ].tobytes()
 
 
 def as_image(image: ImageLike) -> np.ndarray:
@@ -53,6 +61,12 @@ def as_pair(left: ImageLike, right: ImageLike) -> tuple[np.ndarray, np.ndarray]:
         sizes = [f"{view.shape[1]}×{view.shape[0]}" for view in (first, second)]
         raise InputError(f"the views differ in size: the left is {sizes[0]} and the right {sizes[1]}")
     return first, second
+
+
+def halves(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The two views of a side-by-side image."""
+    width = image.shape[1] // 2
+    return np.ascontiguousarray(image[:, :width]), np.ascontiguousarray(image[:, width : 2 * width])
 
 
 def grey(image: np.ndarray) -> np.ndarray:
@@ -72,7 +86,7 @@ def resized(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     return image if image.shape[1::-1] == size else cv2.resize(image, size, interpolation=cv2.INTER_LINEAR)
 
 
-def _check_size(width: int, height: int) -> None:
+def check_size(width: int, height: int) -> None:
     if width * height > MOST_PIXELS:
         raise InputError(
             f"the image is {width}×{height}, over the limit of {MOST_PIXELS // 10**6} megapixels. Scale it down"
@@ -86,7 +100,7 @@ def _channels(image: np.ndarray) -> np.ndarray:
         raise InputError(f"an image must be height × width, with 1, 3 or 4 channels last, not of shape {image.shape}")
     if image.dtype not in (np.uint8, np.uint16):
         raise InputError(f"an image must be uint8 or uint16, not {image.dtype}")
-    _check_size(image.shape[1], image.shape[0])
+    check_size(image.shape[1], image.shape[0])
     return image if image.ndim == 2 else image[..., 0] if image.shape[2] == 1 else image[..., :3]
 
 

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from roadsight.files import write_bytes
@@ -10,6 +9,7 @@ from roadsight.geometry import Camera
 from roadsight.geometry.boxes import UNKNOWN
 from roadsight.rig import Rig
 from roadsight.rig.formats import kitti
+from roadsight.sources.images import encode_image
 from roadsight.sources.labels import format_labels
 from roadsight.synthetic.mesh import Material, Mesh, block
 from roadsight.synthetic.render import Light, Pose
@@ -35,7 +35,7 @@ def write_demo_pair(folder: Path) -> StreetView:
     """Render the street into `left/street.png`, `right/street.png` and `calib.txt`, with its true boxes."""
     view = demo_street().render(RIG, POSE, np.random.default_rng(0))
     for side, image in (("left", view.left), ("right", view.right)):
-        write_bytes(folder / side / "street.png", cv2.imencode(".png", image[..., ::-1])[1].tobytes())
+        write_bytes(folder / side / "street.png", encode_image(image, ".png"))
     write_bytes(folder / "calib.txt", kitti.write(RIG).encode())
     write_bytes(folder / "label_2" / "street.txt", format_labels(view.boxes).encode())
     return view

@@ -3,8 +3,9 @@
 import cv2
 import numpy as np
 
+from roadsight.calibration.refine import visible_disparity
 from roadsight.perception.sgbm import semi_global
-from roadsight.rig.formats.text import Entries
+from roadsight.sources.measurements import kitti_lidar_pose, read_scan
 from roadsight.training.data.frames import Frame
 
 _SKY_PX = 0.01  # 0 means no label
@@ -28,18 +29,6 @@ def model_labels(left: np.ndarray, right: np.ndarray) -> np.ndarray:
 
 def lidar_labels(frame: Frame, shape: tuple[int, ...]) -> np.ndarray:
     """The disparity that the images should show at each LiDAR return that the camera can see. 0 elsewhere."""
-    entries = Entries(frame.calibration.read_text())
-    rectify = entries.array("R0_rect" if "R0_rect" in entries else "R_rect", 3, 3)
-    mount = entries.array("Tr_velo_to_cam" if "Tr_velo_to_cam" in entries else "Tr_velo_cam", 3, 4)
-    scan = np.fromfile(frame.lidar, np.float32).reshape(-1, 4)[:, :3]
-    points = (scan @ mount[:, :3].T + mount[:, 3]) @ rectify.T - frame.rig.label_from_camera
-    points = points[points[:, 2] > 2]
-    u, v = np.rint(frame.rig.camera.project(points)).astype(int).T
-    seen = (u >= 0) & (u < shape[1]) & (v >= 0) & (v < shape[0])
-    disparity = np.zeros(shape, np.float32)
-    np.maximum.at(
-        disparity, (v[seen], u[seen]), (frame.rig.disparity_at(points[:, 2]) - frame.rig.correction_px(u))[seen]
-    )
-    # The scanner sits above and behind the camera, so it sees past edges: drop what lies behind a neighbour.
-    disparity[cv2.dilate(disparity, np.ones((7, 7), np.uint8)) > 1.08 * disparity + 2] = 0
-    return disparity
+    rig = frame.rig.for_images(shape[1], shape[0])
+    disparity = visible_disparity(read_scan(frame.lidar, kitti_lidar_pose(frame.calibration, rig)), rig)
+    return np.nan_to_num(disparity - rig.correction_px(np.arange(shape[1])))

@@ -11,7 +11,7 @@ from roadsight.geometry import Boxes, Camera
 from roadsight.geometry.boxes import CLASSES
 from roadsight.rig import Rig
 from roadsight.rig.formats import kitti
-from roadsight.sources.images import read_image
+from roadsight.sources.images import encode_image, read_image
 from roadsight.sources.labels import format_labels
 from roadsight.synthetic.insert import insert_obstacles
 from roadsight.synthetic.mesh import Mesh
@@ -33,7 +33,7 @@ def write_streets(folder: Path, count: int, library: Sequence[Mesh], seed: int) 
         pose = Pose.above_ground(height, rng.normal(0, 0.015), rng.normal(0, 0.012), x=rng.uniform(0.5, 2))
         view = Street.random(rng, library).render(rig, pose, rng, noise=rng.uniform(0.3, 2))
         disparity = np.clip(256 * rig.disparity_at(view.depth), 1, 65535).astype(np.uint16)
-        write_bytes(folder / "disparity" / f"{name}.png", cv2.imencode(".png", disparity)[1].tobytes())
+        write_bytes(folder / "disparity" / f"{name}.png", encode_image(disparity, ".png"))
         write_frame(folder, name, [view.left, view.right], rig, view.boxes, 95)
 
 
@@ -55,8 +55,8 @@ def write_frame(folder: Path, name: str, views: Sequence[np.ndarray], rig: Rig, 
     write_bytes(folder / "calib" / f"{name}.txt", kitti.write(rig).encode())
     write_bytes(folder / "label_2" / f"{name}.txt", format_labels(boxes, rig.label_from_camera).encode())
     for camera, view in reversed(list(enumerate(views, 2))):
-        encoded = cv2.imencode(".jpg", view[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
-        write_bytes(folder / f"image_{camera}" / f"{name}.jpg", encoded.tobytes())
+        encoded = encode_image(view, ".jpg", cv2.IMWRITE_JPEG_QUALITY, quality)
+        write_bytes(folder / f"image_{camera}" / f"{name}.jpg", encoded)
 
 
 def _missing(folder: Path, names: Sequence[str], seed: int) -> Iterator[tuple[int, str, np.random.Generator]]:

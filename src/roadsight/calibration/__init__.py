@@ -1,0 +1,1 @@
+"""Calibrating a rig, checking it, and refining its disparity correction."""
