@@ -90,7 +90,10 @@ class Board:
             )
         side = round(square_mm * _PRINT_PX_PER_MM)
         per_mm = side / square_mm  # so that a square is a whole number of pixels
-        pattern = np.kron(np.indices(squares[::-1]).sum(0) % 2, np.ones((side, side), np.uint8)).astype(np.uint8) * 255
+        pattern = (
+            np.kron(np.indices(squares[::-1].tolist()).sum(0) % 2, np.ones((side, side), np.uint8)).astype(np.uint8)
+            * 255
+        )
         if self.dictionary:
             pattern = self._charuco().generateImage(tuple((side * squares).tolist()), marginSize=0)
         page = Image.new("1", tuple(np.rint(page_mm * per_mm).astype(int).tolist()), 1)

@@ -73,6 +73,5 @@ def _fit(slope: np.ndarray, shortfall: np.ndarray) -> np.ndarray:
     if len(slope) < 9 or np.ptp(slope) < 0.5:
         return np.array([np.median(shortfall)])
     groups = np.array_split(np.argsort(slope), min(_BINS, len(slope) // 3))
-    return np.polynomial.polynomial.polyfit(
-        *np.array([(np.median(slope[g]), np.median(shortfall[g])) for g in groups]).T, 2
-    )
+    medians = np.array([(np.median(slope[group]), np.median(shortfall[group])) for group in groups])
+    return np.polynomial.polynomial.polyfit(medians[:, 0], medians[:, 1], 2)

@@ -129,16 +129,16 @@ def pose(
     from roadsight.calibration.scene_pose import pose_from_scene
     from roadsight.rig.formats import read_lens
 
-    lenses, sizes = zip(read_lens(left_lens), read_lens(right_lens), strict=True)
+    (first, size), (second, other_size) = read_lens(left_lens), read_lens(right_lens)
     baseline_m = o.metres(baseline, "--baseline")
     pairs = [
         (frame.left, frame.right) for frame in _frames(source, right, None, topics, max_skew, shortest, _SCENE_FRAMES)
     ]
-    if len(found := {*sizes, *(view.shape[1::-1] for pair in pairs for view in pair)}) > 1:
+    if len(found := {size, other_size, *(view.shape[1::-1] for pair in pairs for view in pair)}) > 1:
         raise InputError(
             f"the lens files and the images must have one size, and have {' and '.join(f'{w}×{h}' for w, h in found)}"
         )
-    result = pose_from_scene(pairs, lenses[0], lenses[1], baseline_m)
+    result = pose_from_scene(pairs, first, second, baseline_m)
     result.rig.save(out)
     lines = [_described(result.rig), f"{result.matches} features agree with it to {result.rms_px:.2f} px."]
     _print(as_json, _rig_values(result.rig) | {"matches": result.matches, "rms_px": result.rms_px}, lines)

@@ -57,7 +57,7 @@ def _store() -> Typestore:
     return store
 
 
-def _new(kind: str, *fields: object) -> Any:
+def _new(kind: str, *fields: Any) -> Any:
     return _store().types[kind.replace("/", "/msg/")](*fields)
 
 

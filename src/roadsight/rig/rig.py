@@ -130,7 +130,7 @@ class Rig:
         if self.size is None:
             centred = np.array([2 * self.camera.cx + self.disparity_offset_px + 1, 2 * self.camera.cy + 1])
             fitting = (
-                s for s in (1, 0.5, 2, 0.25, 4) if np.all(np.abs(np.divide(size, s) - centred) < (0.15, 0.25) * centred)
+                s for s in (1, 0.5, 2, 0.25, 4) if np.all(np.abs(np.divide(size, s) - centred) < (0.15, 0.4) * centred)
             )
             return next(((scale, scale) for scale in fitting), None)
         if np.abs(np.subtract(size, self.size)).max() <= _SIZE_SLACK_PX:

@@ -46,7 +46,12 @@ class FrameFiles:
             raise InputError(f"{self.left or self.right}: its {'right' if self.left else 'left'} view is missing")
         left, right = as_image(self.left), as_image(self.right)
         return StereoFrame(
-            self.name, left, right, calibration and calibration.rig_for(self.left), self.time_ns, path=self.left
+            self.name,
+            left,
+            right,
+            calibration.rig_for(self.left) if calibration else None,
+            self.time_ns,
+            path=self.left,
         )
 
 
@@ -84,7 +89,7 @@ def find_frames(source: str | Path, right: str | Path | None = None, skew_ns: in
     lefts, rights = list_images(source), list_images(right)
     if all(stamp_in_name(stem) for stem in (*lefts, *rights)):
         return _paired_by_time(lefts, rights, skew_ns)
-    return _timed(_paired_by_name(lefts, rights), *(next(iter(side.values())) for side in (lefts, rights)), skew_ns)
+    return _timed(_paired_by_name(lefts, rights), min(lefts.values()), min(rights.values()), skew_ns)
 
 
 def list_images(where: str | Path) -> dict[str, Path]:

@@ -56,13 +56,13 @@ def single_views(source: str | Path) -> tuple[Iterator[tuple[str, np.ndarray]], 
 def _open(paths: list[Path], reading: Reading) -> Source:
     calibration, skew_ns = reading.calibration, round(1e6 * reading.max_skew_ms)
     if len(indices := [i for path in paths if (i := camera_index(path.as_posix())) is not None]) == len(paths):
-        return open_cameras(indices, calibration and calibration.rig_for(paths[0]))
+        return open_cameras(indices, calibration.rig_for(paths[0]) if calibration else None)
     if all(path.suffix.lower() in _VIDEOS for path in paths):
         from roadsight.sources.video import open_videos
 
         if missing := [path for path in paths if not path.exists()]:
             raise InputError(f"{missing[0]}: no such file")
-        return open_videos(paths, calibration and calibration.rig_for(paths[0]), skew_ns, reading.shortest)
+        return open_videos(paths, calibration.rig_for(paths[0]) if calibration else None, skew_ns, reading.shortest)
     if len(paths) == 1 and _is_bag(paths[0]):
         from roadsight.sources.bags import open_bag
 

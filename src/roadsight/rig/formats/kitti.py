@@ -61,9 +61,10 @@ def camera_from_lidar(*files: Entries) -> np.ndarray | None:
 
 
 def write(rig: Rig) -> str:
-    """A rig as the text of an object calibration."""
+    """A rig as the text of an object calibration, with its size as the raw files have it."""
     left = rig.camera.matrix @ np.column_stack([np.eye(3), np.negative(rig.label_from_camera)])
     right = left.copy()
     right[0, 2:] += (rig.disparity_offset_px, -rig.camera.fx * rig.baseline_m)
     rows = (("P2", left), ("P3", right))
-    return "".join(f"{name}: {' '.join(f'{value:.9e}' for value in matrix.ravel())}\n" for name, matrix in rows)
+    lines = [f"{name}: {' '.join(f'{value:.9e}' for value in matrix.ravel())}\n" for name, matrix in rows]
+    return "".join(lines) + (f"S_rect_02: {rig.size[0]} {rig.size[1]}\n" if rig.size else "")

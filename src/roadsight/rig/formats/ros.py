@@ -27,7 +27,8 @@ def read(trees: Sequence[Tree]) -> Rig | None:
     if len(trees) != 2:
         raise InputError("a ROS calibration is two files. Give both, each with its own --calib")
     # The right camera's projection says that it is the right one, so the files may come in either order.
-    return rig_of(*sorted(map(_camera_info, trees), key=lambda info: -info.projection[0, 3]))
+    left, right = sorted(map(_camera_info, trees), key=lambda info: -info.projection[0, 3])
+    return rig_of(left, right)
 
 
 def rig_of(left: CameraInfo, right: CameraInfo, rectified: bool = False) -> Rig:
