@@ -34,7 +34,7 @@ def test_ids_velocities_and_who_is_on_a_collision_course():
 
 def test_a_track_outlives_a_gap_and_weak_frames_but_not_a_jump_in_time():
     tracker = Tracker()
-    scores = {4: 0.0, 5: 0.0, 7: 0.2}
+    scores = {4: 0.0, 5: 0.0, 7: 0.25}
     seen = [tracker.update(showing(("car", 0, 30 - step), score=scores.get(step, 0.9)), step / 10) for step in range(9)]
     assert [scene.tracks.id.tolist() for scene in seen] == [[1]] * 4 + [[]] * 2 + [[1]] * 3
     assert [tracker.update(showing(("car", 0, 22)), t).tracks.id.item() for t in (60, 1)] == [2, 3]

@@ -61,7 +61,7 @@ class BoardCalibration:
         lines = [
             f"A {lens.model} lens with fx {lens.camera.fx:.1f} px fits the corners to {self.rms_px:.2f} px.",
             f"On views left out of the fit: {tried}.",
-            f"Used {self.views} views. In {len(sightings.missed)} the board was not found, {len(self.dropped)} did not fit.",
+            f"Used {self.views} views. Left out: {len(sightings.missed)} with no board, {len(self.dropped)} bad.",
         ]
         if self.row_error_px is not None:
             lines.insert(0, f"The baseline is {self.rig.baseline_m:.4f} m.")

@@ -10,7 +10,7 @@ from roadsight.geometry.boxes import EDGES
 from roadsight.outputs.above import draw_above
 from roadsight.outputs.drawing import ALARM, BACKGROUND, CLEAR, FAINT, colour_of, lettering, lines, text, tint
 from roadsight.perception.scene import Scene
-from roadsight.sources.images import resized, rgb
+from roadsight.sources.images import rgb
 
 _PANEL = (1242, 540)  # the most that the image may take up
 _LEAST_PANEL = (560, 200)
@@ -25,9 +25,8 @@ def draw_picture(scene: Scene) -> np.ndarray:
     height, width = scene.disparity.shape
     scale = min(_PANEL[0] / width, _PANEL[1] / height)
     size = (max(1, round(width * scale)), max(1, round(height * scale)))
-    camera = scene.rig.camera.scaled(size[0] / width, size[1] / height)
-    image = rgb(resized(scene.left, size)).copy()
-    depth = scene.rig.depth_at(cv2.resize(scene.disparity, size, interpolation=cv2.INTER_NEAREST_EXACT))
+    scene = scene.at_size(size)
+    camera, image, depth = scene.rig.camera, rgb(scene.left).copy(), scene.depth
     far_m = _usable_range(scene, depth)
 
     column, row = (int(side) + _GAP for side in np.maximum(size, _LEAST_PANEL))

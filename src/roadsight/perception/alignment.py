@@ -37,6 +37,7 @@ def aligned(views: Views, landmarks: Landmarks, input_px: float, previous: Align
     """
     camera, alignment = views.rig.camera, replace(previous, exposure_ratio=views.exposure_ratio)
     if len(landmarks) >= ENOUGH:
+        _check_order(landmarks.disparity, views.rig.disparity_offset_px)
         terms = np.column_stack([np.ones(len(landmarks)), landmarks.position - (camera.cx, camera.cy)])
         model = _robust_fit(terms, landmarks.row_error)
         if previous.rows and _rms(terms @ (model - previous.rows)) < _JOLT_PX:
@@ -49,7 +50,6 @@ def aligned(views: Views, landmarks: Landmarks, input_px: float, previous: Align
                 f"the rows of the two views differ by {input_px * max(error, scatter):.1f} px, so the pair is not "
                 "rectified. Give the calibration of the raw cameras, or calibrate the rig again"
             )
-        _check_order(landmarks.disparity, views.rig.disparity_offset_px)
         alignment = Alignment(error * input_px, error > _NOTICED_PX, views.exposure_ratio, tuple(model.tolist()))
     if not alignment.corrected:
         return views, alignment

@@ -57,7 +57,7 @@ class Terrain:
     @classmethod
     def of(cls, match: Match, road: Road, corridor: Corridor) -> "Terrain":
         rig = match.half_rig
-        canvas = Canvas.level(rig.camera, match.seen.shape[::-1], road)  # type: ignore[arg-type]
+        canvas = Canvas.level(rig.camera, (match.seen.shape[1], match.seen.shape[0]), road)
         disparity = canvas.inverse_depth(match) * np.float32(canvas.camera.fx * rig.baseline_m)
         state = canvas.draw(match.seen + 1, rig.camera, cv2.INTER_NEAREST)  # 0 out of view, 1 a guess, 2 seen
         _mark_one_eyed(state, disparity)
@@ -83,13 +83,11 @@ def clear_ahead(match: Match, road: Road | None, corridor: Corridor) -> float:
     terrain = Terrain.of(match, road, corridor)
     camera, step = terrain.canvas.camera, corridor.step_m(road)
     beside = np.abs(np.arange(terrain.canvas.size[0], dtype=np.float32) - camera.cx)
-    outside_m = beside * np.float32(terrain.baseline_m) / np.maximum(terrain.disparity, 1e-3) - corridor.width / 2
+    pixel_m = np.float32(terrain.baseline_m) / np.maximum(terrain.disparity, 1e-3)
     # A thing's outline is seen only roughly, and its corner may reach further in than its face: allow for that, but
     # not for what is as low as a kerb.
-    allowance = (_SIDE_ALLOWANCE * corridor.width + terrain.baseline_m / np.maximum(terrain.disparity, 1e-3)) * (
-        terrain.height > 2 * step
-    )
-    blocking = (outside_m < allowance) & terrain.standing(step, corridor.height)
+    allowance = (_SIDE_ALLOWANCE * corridor.width + pixel_m) * (terrain.height > 2 * step)
+    blocking = (beside * pixel_m < corridor.width / 2 + allowance) & terrain.standing(step, corridor.height)
     blocked = _nearest_face(terrain.disparity[blocking], terrain.baseline_m, step)
     ends = terrain.road_ends_px
     if ends == np.inf:  # no road at the bottom of the view: only a thing that hides it explains that

@@ -7,16 +7,17 @@ import numpy as np
 from roadsight.geometry import Boxes
 from roadsight.geometry.boxes import UNKNOWN
 from roadsight.perception.canvas import Canvas
-from roadsight.perception.detector import LEAST_SCORE, Detections, image_boxes
+from roadsight.perception.detector import LEAST_SCORE, Detections, Detector, image_boxes
 from roadsight.perception.matching import Match
 from roadsight.perception.ranging import guessed_boxes, measured_boxes
+from roadsight.perception.threads import both
 from roadsight.rig import Rig
 
 
-def locate(found: Detections, obstacles: Boxes, canvas: Canvas, match: Match, rig: Rig) -> Boxes:
-    """Known objects ranged, and joined with the fitted `obstacles`: in the frame and pixels of `rig`, best first."""
-    known, fit = measured_boxes(guessed_boxes(found, canvas), canvas, match)
-    return reported(Boxes.join([replace(known, score=_score(found, known, fit, match.rig)), obstacles]), canvas, rig)
+def locate(found: Detections, detector: Detector, canvas: Canvas, match: Match, rig: Rig) -> Boxes:
+    """Known objects ranged and obstacles fitted: in the frame and pixels of `rig`, best first."""
+    boxes = both(lambda: _known(found, canvas, match), lambda: detector.fit_obstacles(found, canvas, match))
+    return reported(Boxes.join(boxes), canvas, rig)
 
 
 def reported(boxes: Boxes, canvas: Canvas, rig: Rig) -> Boxes:
@@ -28,11 +29,15 @@ def reported(boxes: Boxes, canvas: Canvas, rig: Rig) -> Boxes:
     return replace(boxes, center=center, box2d=image_boxes(boxes.box2d, canvas, rig.camera, rig.size))
 
 
-def _score(found: Detections, boxes: Boxes, fit: np.ndarray, rig: Rig) -> np.ndarray:
+def _known(found: Detections, canvas: Canvas, match: Match) -> Boxes:
     """A box that is well placed ranks first, but one that is plainly there is reported however rough its range."""
+    guess, rig = guessed_boxes(found, canvas), match.rig
+    boxes, fit = measured_boxes(guess, canvas, match)
     roughness = 0.2 * boxes.center[:, 2] ** 2 / (rig.camera.fx * rig.baseline_m) / boxes.size[:, 0]
     placed = fit * found.appearance.quality / (1 + 4 * roughness)
-    return found.score**0.7 * (0.5 + 0.5 * np.minimum(1, 1.6 * placed))
+    oddness = np.log(boxes.center[:, 2] / guess.center[:, 2]) / 0.25  # such as a pedestrian who would be 3 m tall
+    score = found.score**0.7 * (0.5 + 0.5 * np.minimum(1, 1.6 * placed)) * (0.5 + 0.5 / (1 + oddness**2))
+    return replace(boxes, score=score)
 
 
 def _inside_a_better_one(boxes: Boxes) -> np.ndarray:

@@ -102,7 +102,7 @@ class Pipeline:
             clear_ahead=clear,
             candidates=boxes,
             disparity=matched.disparity_at_size((width, height)),
-            coverage=matched.seen,
+            agreement=matched.agreement * matched.seen,
             road=road,
             camera_from_boxes=camera_from_boxes,
             alignment=alignment,
@@ -117,9 +117,7 @@ class Pipeline:
             canvas = detector.canvas(rig.camera, (left.shape[1], left.shape[0]), road)
             image, shape = both(lambda: canvas.picture(left, rig.camera), lambda: relief(matched, road, canvas))
             found = detector.detect(image, shape)
-            return lambda: locate(
-                found, detector.fit_obstacles(found, canvas, matched), canvas, matched, rig
-            ), canvas.camera_from_canvas
+            return lambda: locate(found, detector, canvas, matched, rig), canvas.camera_from_canvas
         if road:
             return lambda: find_clusters(matched, road, self.corridor, rig), road.camera_from_level
         return lambda: Boxes.of([]), np.eye(3)

@@ -19,8 +19,10 @@ from roadsight.perception.shapes import cast, shape_of
 
 _GRID = (28, 18)
 _NOISE_PX = 0.3
-_SHORTFALL_PX = 0.15  # background and reflections pull a road user's disparity down by about this much
-_WORTH = 15.0
+_WORTH = 15.0  # independent measurements in a whole surface
+# Real paint and glass mirror far things, which pulls a road user's disparity down: by 0.11 px on held-out KITTI pairs.
+# That shrinks with the baseline, so it is held as inverse depth, up to that many pixels.
+_SHORTFALL_PER_M, _MOST_SHORTFALL_PX = 0.00028, 0.11
 
 
 class Trust(NamedTuple):
@@ -35,7 +37,7 @@ class Trust(NamedTuple):
     upper_weight: float  # of the top 40%, which on a vehicle is glass
 
 
-_VEHICLE = Trust(0.12, 0.15, 0.025, 0.05, 0.25, 0.6, 0.15)
+_VEHICLE = Trust(0.09, 0.12, 0.025, 0.07, 0.1, 0.6, 0.15)
 _PERSON = Trust(0.12, 0.2, 0.01, 0.001, 0.3, 0.8, 1.0)
 _TRUST = {"pedestrian": _PERSON, "cyclist": _PERSON}
 
@@ -53,8 +55,9 @@ def guessed_boxes(found: Detections, canvas: Canvas) -> Boxes:
 def measured_boxes(guess: Boxes, canvas: Canvas, match: Match) -> tuple[Boxes, np.ndarray]:
     """The boxes where the views put them, and the share of each one's surface that was found there."""
     rays, disparity, agreement, _ = canvas.sample(match, guess.box2d, _GRID)
-    disparity, weight = disparity + _SHORTFALL_PX, np.clip(agreement, 0.2, 1) ** 2 * (agreement != 0)
     stereo = match.rig.camera.fx * match.rig.baseline_m
+    disparity += min(_SHORTFALL_PER_M * stereo, _MOST_SHORTFALL_PX)
+    weight = np.clip(agreement, 0.2, 1) ** 2 * (agreement != 0)
     widths = (guess.box2d[:, 2] - guess.box2d[:, 0]) / canvas.camera.fx
     fits = np.zeros((len(guess), 8))
     for index, label in enumerate(guess.label):

@@ -12,11 +12,12 @@ from roadsight.geometry.boxes import UNKNOWN
 from roadsight.perception.alignment import Alignment
 from roadsight.perception.free_space import Corridor
 from roadsight.rig import Rig
-from roadsight.sources.images import rgb
+from roadsight.sources.images import resized, rgb
 
 REPORTED_SCORE = 0.3
 _REMOVED_SCORE = 0.12  # a map loses less by a hole than by a ghost
 _LEAST_PX = 1.5  # of disparity; under it lies the sky
+_PLAIN_AGREEMENT = 0.75
 _GLANCING = 12.0  # tangent of the angle to its normal beyond which a surface is taken for an edge
 
 
@@ -42,7 +43,7 @@ class Scene:
     clear_ahead: float  # metres
     candidates: Boxes  # every detection with a score of 0.05 or more, best first
     disparity: np.ndarray  # (H, W) float32, dense; NaN throughout when blind
-    coverage: np.ndarray  # uint8 at any size: where the disparity rests on what both cameras saw
+    agreement: np.ndarray  # at any size: the views' correlation at that disparity, and 0 where it is a guess
     road: Road | None
     left: np.ndarray
     rig: Rig  # for this image size
@@ -56,7 +57,7 @@ class Scene:
     def blind(cls, left: np.ndarray, rig: Rig, corridor: Corridor, previous: "Scene | None" = None) -> "Scene":
         """The scene in which nothing was seen."""
         nothing = np.broadcast_to(np.float32(np.nan), left.shape[:2])
-        scene = cls("blind", 0.0, Boxes.of([]), nothing, np.zeros((1, 1), np.uint8), None, left, rig, corridor)
+        scene = cls("blind", 0.0, Boxes.of([]), nothing, np.zeros((1, 1), np.float32), None, left, rig, corridor)
         return replace(scene, alignment=previous.alignment) if previous else scene
 
     @cached_property
@@ -74,8 +75,9 @@ class Scene:
     @cached_property
     def seen(self) -> np.ndarray:
         """Where the depth was measured, and not filled in."""
-        seen = cv2.resize(self.coverage, self.disparity.shape[::-1], interpolation=cv2.INTER_NEAREST) > 0
-        return seen & (self.disparity <= np.arange(self.disparity.shape[1], dtype=np.float32))
+        return self._at_full_size(self.agreement != 0) & (
+            self.disparity <= np.arange(self.disparity.shape[1], dtype=np.float32)
+        )
 
     def cloud(self, clean: bool = False) -> Cloud:
         """A coloured point for each pixel that was seen, but for the sky and for edges between near and far.
@@ -89,16 +91,30 @@ class Scene:
         points = self.rig.camera.unproject(u, v, self.depth[keep]).astype(np.float32, copy=False)
         return Cloud(points, np.compress(keep.ravel(), rgb(self.left).reshape(-1, 3), axis=0))
 
+    def at_size(self, size: tuple[int, int]) -> "Scene":
+        """The scene as images of another size would give it, but for the 2D boxes. It makes a preview quick."""
+        x, y = size[0] / self.left.shape[1], size[1] / self.left.shape[0]
+        disparity = cv2.resize(self.disparity, size, interpolation=cv2.INTER_NEAREST_EXACT) * np.float32(x)
+        return replace(self, disparity=disparity, left=resized(self.left, size), rig=self.rig.scaled(x, y, size))
+
+    def _at_full_size(self, mask: np.ndarray) -> np.ndarray:
+        return cv2.resize(mask.view(np.uint8), self.disparity.shape[::-1], interpolation=cv2.INTER_NEAREST).view(bool)
+
     @cached_property
     def _solid(self) -> np.ndarray:
         disparity = self.disparity + np.float32(self.rig.disparity_offset_px)
-        reach = max(1, round(disparity.shape[1] / self.coverage.shape[1] / 2))  # a working pixel
+        reach = max(1, round(disparity.shape[1] / self.agreement.shape[1] / 2))  # a working pixel
         allowed = reach * (0.25 + disparity * np.float32(2 * _GLANCING / self.rig.camera.fx))
         road_slope = 3 * reach * self.rig.baseline_m / self.road.camera_height if self.road else 0.0
         line = np.ones((1, 2 * reach + 1), np.uint8)
         edges = cv2.morphologyEx(disparity, cv2.MORPH_GRADIENT, line) > allowed
         edges |= cv2.morphologyEx(disparity, cv2.MORPH_GRADIENT, line.T) > allowed + np.float32(road_slope)
-        return self.seen & (disparity > _LEAST_PX) & (cv2.dilate(edges.view(np.uint8), line.T @ line) == 0)
+        on_edge, by_edge = (
+            cv2.dilate(edges.view(np.uint8), np.ones((2 * r * reach + 1,) * 2, np.uint8)) > 0 for r in (1, 5)
+        )
+        # Beside an edge, the nearer surface may have spread over the farther, so there the views must plainly agree.
+        doubtful = on_edge | (by_edge & self._at_full_size(self.agreement < _PLAIN_AGREEMENT))
+        return self.seen & (disparity > _LEAST_PX) & ~doubtful
 
     def _movers(self) -> np.ndarray:
         """The pixels, around each mover in the image, that lie in its box or as near to it as stereo errs."""

@@ -10,7 +10,8 @@ from roadsight.geometry.boxes import UNKNOWN
 from roadsight.perception.scene import REPORTED_SCORE, Scene, Tracks
 
 _ASSUMED_PERIOD_S = 0.1  # only to follow objects through frames that have no times
-_CONTINUING_SCORE = 0.18
+_CONTINUING_SCORE = 0.23
+_SETTLED_SCORE = 0.5  # a track that once scored this goes on with weaker detections
 _FORGET_S = 0.7
 _NOISE_PX = 0.16  # of an object's disparity
 _NEW_SPEED = np.array([3.0, 0.5, 12.0])  # m/s, across, down and ahead
@@ -27,6 +28,7 @@ class _Track:
     label: str
     state: np.ndarray  # position and velocity
     covariance: np.ndarray
+    best_score: float
     hits: int = 1
     unseen_s: float = 0.0
 
@@ -42,6 +44,7 @@ class _Track:
         self.state = self.state + gain @ (box.center - self.state[:3])
         self.covariance = self.covariance - gain @ self.covariance[:3]
         self.label, self.hits, self.unseen_s = box.label, self.hits + 1, 0.0
+        self.best_score = max(self.best_score, box.score)
 
     @property
     def velocity(self) -> np.ndarray:
@@ -80,7 +83,7 @@ class Tracker:
         sure = np.flatnonzero(boxes.score >= REPORTED_SCORE).tolist()
         matched = _assign(self._tracks, found, sure)
         taken = {track.id for track in matched.values()}
-        settled = [track for track in self._tracks if track.hits >= 3 and track.id not in taken]
+        settled = [track for track in self._tracks if track.best_score >= _SETTLED_SCORE and track.id not in taken]
         matched |= _assign(settled, found, [index for index in range(len(found)) if index not in sure])
         for index, track in matched.items():
             track.correct(*found[index])
@@ -106,7 +109,7 @@ class Tracker:
         covariance = np.diag(np.concatenate([np.zeros(3), _NEW_SPEED**2]))
         covariance[:3, :3] = noise
         state = np.concatenate([box.center, np.median(others, axis=0) if others else np.zeros(3)])
-        self._tracks.append(_Track(self._next_id, box.label, state, covariance))
+        self._tracks.append(_Track(self._next_id, box.label, state, covariance, box.score))
         self._next_id += 1
         return self._tracks[-1]
 

@@ -5,6 +5,7 @@ import numpy as np
 from numba import njit
 
 from roadsight.perception.resampling import resized_disparity
+from roadsight.perception.threads import both
 from roadsight.perception.views import Views
 from roadsight.runtime.engine import Engine
 
@@ -33,13 +34,19 @@ class LearnedMatcher:
         return resized_disparity(half[top // 2 :], (width, height), 2.0, 2.0)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
 def read_volume(logits: np.ndarray, blend: np.ndarray) -> np.ndarray:
     """Disparity (2h, 2w) in the input's pixels, from logits (h, w, LEVELS) and blend weights (h, w, 4 × 9)."""
-    rows, columns = logits.shape[:2]
-    coarse = np.empty((rows + 2, columns + 2), np.float32)
-    for v in range(rows):
-        for u in range(columns):
+    middle = len(logits) // 2
+    coarse = np.concatenate(both(lambda: _near_peaks(logits[:middle]), lambda: _near_peaks(logits[middle:])))
+    return _blended(cv2.copyMakeBorder(coarse, 1, 1, 1, 1, cv2.BORDER_REPLICATE), blend)
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _near_peaks(logits: np.ndarray) -> np.ndarray:
+    """The expected disparity around each cell's best level. Further levels would pull it between two surfaces."""
+    coarse = np.empty(logits.shape[:2], np.float32)
+    for v in range(logits.shape[0]):
+        for u in range(logits.shape[1]):
             peak, highest = 0, logits[v, u, 0]
             for level in range(1, LEVELS):
                 if logits[v, u, level] > highest:
@@ -48,18 +55,19 @@ def read_volume(logits: np.ndarray, blend: np.ndarray) -> np.ndarray:
             for level in range(max(0, peak - PEAK_RADIUS), min(LEVELS, peak + PEAK_RADIUS + 1)):
                 chance = np.exp(logits[v, u, level] - highest)
                 total, moment = total + chance, moment + chance * np.float32(level)
-            coarse[v + 1, u + 1] = NEAREST_PX - LEVEL_PX * moment / total
-        coarse[v + 1, 0], coarse[v + 1, -1] = coarse[v + 1, 1], coarse[v + 1, -2]
-    for u in range(columns + 2):
-        coarse[0, u], coarse[-1, u] = coarse[1, u], coarse[-2, u]
+            coarse[v, u] = NEAREST_PX - LEVEL_PX * moment / total
+    return coarse
 
-    half = np.empty((2 * rows, 2 * columns), np.float32)
-    for v in range(rows):
-        for u in range(columns):
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _blended(padded: np.ndarray, blend: np.ndarray) -> np.ndarray:
+    half = np.empty((2 * blend.shape[0], 2 * blend.shape[1]), np.float32)
+    for v in range(blend.shape[0]):
+        for u in range(blend.shape[1]):
             for part in range(4):
                 total, moment = np.float32(0), np.float32(0)
                 for near in range(9):
                     weight = blend[v, u, 9 * part + near]
-                    total, moment = total + weight, moment + weight * coarse[v + near // 3, u + near % 3]
+                    total, moment = total + weight, moment + weight * padded[v + near // 3, u + near % 3]
                 half[2 * v + part // 2, 2 * u + part % 2] = moment / total
     return half

@@ -19,8 +19,9 @@ from roadsight.training import export
 from roadsight.training.data.corpus import Corpus, dense_pair
 from roadsight.training.data.frames import Frame, object_frames
 from roadsight.training.data.left_images import LeftImages
+from roadsight.training.data.matched_batches import FitterSamples, Reliefs
 from roadsight.training.data.pairs import Pairs
-from roadsight.training.data.reliefs import FitterSamples, Reliefs, write_reliefs
+from roadsight.training.data.reliefs import write_reliefs
 from roadsight.training.data.rendered import write_left_obstacles, write_streets
 from roadsight.training.detection_loss import detection_loss
 from roadsight.training.fitter_loss import fitter_loss
@@ -35,7 +36,7 @@ log = logging.getLogger(__name__)
 SCHEDULES = {
     "matcher": Schedule(steps=10500, batch=8, rate=0.015),
     "appearance": Schedule(steps=7500, batch=24, rate=0.012),
-    "foreground": Schedule(steps=5000, batch=16, rate=0.015),
+    "foreground": Schedule(steps=5500, batch=16, rate=0.015),
     "fitter": Schedule(steps=5000, batch=96, rate=0.015),
 }
 _RESTART_RATE = 0.5  # of the rate above, for weights that are trained already

@@ -18,7 +18,7 @@ def read(trees: Sequence[Tree]) -> Rig | None:
 
 
 def lens(tree: Tree) -> Lens:
-    if (model := tree.word("camera_model", "pinhole")) != "pinhole":
+    if (model := tree.word("camera_model", "pinhole")).lower() != "pinhole":
         raise InputError(f"the camera model {model!r} is not supported. Calibrate as pinhole-radtan or pinhole-equi")
     distortion = tree.array("distortion_coeffs distortion_coefficients", -1)
     return lens_of(tree.word("distortion_model"), Camera(*tree.array("intrinsics", 4).tolist()), distortion)

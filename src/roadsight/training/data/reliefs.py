@@ -7,8 +7,6 @@ from typing import Any
 
 import cv2
 import numpy as np
-import torch
-from torch import Tensor
 
 from roadsight.files import replacing
 from roadsight.geometry import Boxes, Camera
@@ -17,7 +15,7 @@ from roadsight.perception.canvas import Canvas
 from roadsight.perception.ground import fit_road
 from roadsight.perception.landmarks import find_landmarks
 from roadsight.perception.matching import Match, Matcher, match
-from roadsight.perception.patches import CHANNELS, ELONGATION, OFFSET, QUALITY, SIDE, Patches
+from roadsight.perception.patches import CHANNELS, OFFSET, QUALITY, SIDE, Patches
 from roadsight.perception.pipeline import Pipeline
 from roadsight.perception.relief import relief
 from roadsight.perception.scene import Scene
@@ -28,16 +26,13 @@ from roadsight.rig import Rig
 from roadsight.runtime.engine import Engine
 from roadsight.runtime.model_file import ModelFile
 from roadsight.sources.images import as_pair, rgb
-from roadsight.sources.labels import format_labels, parse_labels
+from roadsight.sources.labels import format_labels
 from roadsight.synthetic.insert import insert_obstacles
 from roadsight.synthetic.mesh import Mesh
-from roadsight.training.data.crops import Crop, channels_first, padded_targets
 from roadsight.training.data.frames import Frame
 from roadsight.training.data.photometric import degraded, exposed
-from roadsight.training.detection_loss import Targets
 
 _SURE, _UNSURE = 0.4, 0.12  # model labels between these scores are left out of the loss
-_SIZE = (256, 128)
 
 
 def write_reliefs(
@@ -118,51 +113,3 @@ def _patches(boxes: Boxes, canvas: Canvas, matched: Match, rng: np.random.Genera
     answers = patches.encode(boxes)
     found = np.abs(answers[:, OFFSET]).max(1) < 6
     return patches.pixels[found], answers[found]
-
-
-class FitterSamples:
-    """The patches in a folder, mirrored half of the time."""
-
-    def __init__(self, folder: Path) -> None:
-        stored = [_columns(path) for path in sorted(folder.glob("*.npz"))]
-        self.patches, self.answers = (np.concatenate(column) for column in zip(*stored, strict=True))
-
-    def batch(self, rng: np.random.Generator, count: int) -> tuple[Tensor, Tensor]:
-        chosen = rng.integers(len(self.patches), size=count)
-        patches, answers = self.patches[chosen], self.answers[chosen]
-        patches[::2] = patches[::2, :, ::-1]
-        answers[::2, [OFFSET.start, ELONGATION.stop - 1]] *= -1
-        patches[rng.random(count) < 0.2, :, :, 3] = 128  # so that it does not lean on how rendered things look
-        return channels_first(list(patches)), torch.from_numpy(answers).float()
-
-
-def _columns(path: Path) -> tuple[np.ndarray, np.ndarray]:
-    with np.load(path) as stored:
-        return stored["patches"], stored["answers"]
-
-
-class Reliefs:
-    """Crops of the samples in a folder: around obstacles, around road users, and of whatever else is there."""
-
-    def __init__(self, folder: Path) -> None:
-        self.samples = []
-        for path in sorted(folder.glob("*.npz")):
-            with np.load(path) as stored:
-                for copy in range(len(stored) // 3):
-                    boxes = parse_labels(str(stored[f"labels{copy}"]).splitlines()).boxes
-                    self.samples.append((stored[f"relief{copy}"], Camera(*stored[f"camera{copy}"]), boxes))
-
-    def batch(self, rng: np.random.Generator, count: int) -> tuple[Tensor, Targets]:
-        images, targets = [], []
-        for index in rng.integers(len(self.samples), size=count):
-            image, camera, boxes = self.samples[index]
-            size = (2 * image.shape[1], 2 * image.shape[0])
-            point = rng.uniform((0.1, 0.3), (0.9, 0.8)) * size
-            if len(obstacles := boxes.box2d[boxes.label == UNKNOWN]) and rng.random() < 0.65:
-                point = obstacles[rng.integers(len(obstacles))].reshape(2, 2).mean(0)
-            crop = Crop.around(point, size, _SIZE, 1.0, rng)
-            half = Crop(1.0, crop.left // 2, crop.top // 2, _SIZE[0] // 2, _SIZE[1] // 2, crop.mirrored)
-            images.append(half.pixels(image, cv2.INTER_NEAREST))
-            foreground = boxes.relabelled(np.where(boxes.label == DONT_CARE, DONT_CARE, UNKNOWN))
-            targets.append(replace(crop, left=2 * half.left, top=2 * half.top).objects(foreground, camera, [UNKNOWN]))
-        return channels_first(images), padded_targets(targets)
