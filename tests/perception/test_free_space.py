@@ -50,6 +50,13 @@ def test_a_robot_stops_in_time(clear, parts, truth, pitch, corridor):
     assert 0.85 * truth < clear(parts, ROBOT, Pose.above_ground(0.3, np.radians(pitch)), corridor) < 1.05 * truth
 
 
+@pytest.mark.parametrize(("rig", "height"), [(ROBOT, 0.12), (CAR, 0.3)])
+def test_a_camera_that_is_low_for_its_baseline_still_sees_the_ground(clear, rig, height):
+    assert clear([floor(), block(WIDE, (0, 3), (5, 6), STONE)], rig, Pose.above_ground(height)) == pytest.approx(
+        5, rel=0.1
+    )
+
+
 def test_a_robots_open_floor_is_clear(clear):
     assert clear([floor()], ROBOT, Pose.above_ground(0.3)) > 6
 

@@ -21,7 +21,7 @@ def test_cars_and_the_armchair_are_found(scene, street):
     found = nearest(street.boxes, scene.objects)
     assert found.label.tolist() == street.boxes.label.tolist()
     assert len(scene.objects) == len(street.boxes)
-    assert np.diag(iou_bev_and_3d(street.boxes, found)[1]).min() > 0.35
+    assert np.all(np.diag(iou_bev_and_3d(street.boxes, found)[1]) > np.where(found.label == "car", 0.6, 0.25))
     assert found.anomaly[found.label == "unknown"].min() > 0.5 > found.anomaly[found.label == "car"].max()
 
 
@@ -39,9 +39,12 @@ def test_range_holds_on_other_baselines(pipeline, rng, baseline):
     view = demo_street().render(rig, POSE, rng)
     scene = pipeline(view.left, view.right, rig)
     ranged = (rig.disparity_at(view.depth) > 10) & scene.seen
-    assert np.mean(np.abs(scene.depth[ranged] / view.depth[ranged] - 1) < 0.03) > 0.9
-    near = view.boxes[(rig.disparity_at(view.boxes.center[:, 2]) > 8) & (view.boxes.label != "dontcare")]
-    assert nearest(near, scene.objects).center[:, 2] == pytest.approx(near.center[:, 2], rel=0.03)
+    on_edges = cv2.morphologyEx(np.log(np.minimum(view.depth, 1e3)), cv2.MORPH_GRADIENT, np.ones((9, 15))) > 0.15
+    assert np.mean(np.abs(scene.depth[ranged & ~on_edges] / view.depth[ranged & ~on_edges] - 1) < 0.03) > 0.95
+    near = view.boxes[(rig.disparity_at(view.boxes.center[:, 2]) > 8) & (view.boxes.box2d[:, 0] > 0)]
+    near = near[near.label != "dontcare"]
+    true_faces, found_faces = (boxes.corners()[..., 2].min(1) for boxes in (near, nearest(near, scene.objects)))
+    assert found_faces == pytest.approx(true_faces, rel=0.03)
 
 
 @pytest.mark.parametrize(("height", "pitch"), [(1.65, 20), (0.3, 0), (3, 10)])

@@ -28,6 +28,7 @@ class Detections:
     label: np.ndarray
     score: np.ndarray
     anomaly: np.ndarray
+    foreground: np.ndarray
     box2d: np.ndarray
     appearance: Appearance
     obstacle_box2d: np.ndarray
@@ -66,18 +67,25 @@ class Detector:
         labels = self._classes[classes[named]]
         looks = attributes.decode(described[named], boxes[named], classes[named], labels)
         return Detections(
-            labels, known[named], anomaly[named], boxes[named], looks, shape_boxes[unnamed], anomaly[unnamed]
+            labels,
+            known[named],
+            anomaly[named],
+            foreground[named],
+            boxes[named],
+            looks,
+            shape_boxes[unnamed],
+            anomaly[unnamed],
         )
 
-    def fit_obstacles(self, found: Detections, canvas: Canvas, match: Match) -> Boxes:
-        """Boxes in the canvas's frame for the things of no known class."""
-        count = len(found.obstacle_anomaly)
+    def fit_obstacles(self, box2d: np.ndarray, anomaly: np.ndarray, canvas: Canvas, match: Match) -> Boxes:
+        """Boxes in the canvas's frame for things of no known class."""
+        count = len(anomaly)
         if not count:
             return Boxes.of([])
-        patches = Patches.cut(found.obstacle_box2d, canvas, match)
+        patches = Patches.cut(box2d, canvas, match)
         batches = np.resize(patches.pixels, (-(-count // FITTED_AT_ONCE), FITTED_AT_ONCE, *patches.pixels.shape[1:]))
         answers = np.concatenate([self._engine("fit", batch)[0].astype(np.float64) for batch in batches])[:count]
-        boxes = patches.decode(answers, found.obstacle_anomaly)
+        boxes = patches.decode(answers, anomaly)
         return replace(boxes, score=boxes.anomaly * (0.6 + 0.6 * np.minimum(_sigmoid(answers[:, QUALITY]), 2 / 3)))
 
 

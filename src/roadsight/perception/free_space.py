@@ -17,6 +17,7 @@ from roadsight.perception.matching import Match
 _NOISE_PX = 0.2  # of disparity
 _LEAST_PX = 2.5  # beyond this disparity, range is too rough to vouch for
 _SIDE_ALLOWANCE = 0.08  # of the corridor's width
+_GRAZING_WEIGHT = 0.15
 _LOST_ROWS = 3
 _SMALL_PX = 21
 _BINS_AN_OCTAVE = 64
@@ -84,11 +85,13 @@ def clear_ahead(match: Match, road: Road | None, corridor: Corridor) -> float:
     camera, step = terrain.canvas.camera, corridor.step_m(road)
     beside = np.abs(np.arange(terrain.canvas.size[0], dtype=np.float32) - camera.cx)
     pixel_m = np.float32(terrain.baseline_m) / np.maximum(terrain.disparity, 1e-3)
-    # A thing's outline is seen only roughly, and its corner may reach further in than its face: allow for that, but
-    # not for what is as low as a kerb.
-    allowance = (_SIDE_ALLOWANCE * corridor.width + pixel_m) * (terrain.height > 2 * step)
-    blocking = (beside * pixel_m < corridor.width / 2 + allowance) & terrain.standing(step, corridor.height)
-    blocked = _nearest_face(terrain.disparity[blocking], terrain.baseline_m, step)
+    outside_m, standing = beside * pixel_m - corridor.width / 2, terrain.standing(step, corridor.height)
+    # A large thing's outline is seen only roughly, and a corner may reach further in than its face. So allow for that,
+    # but not for a kerb or a tuft of grass.
+    grazing = standing & (outside_m < _SIDE_ALLOWANCE * corridor.width + pixel_m) & (terrain.height > 2 * step)
+    blocking = grazing | (standing & (outside_m < 0))
+    weights = np.where(outside_m[blocking] < 0, 1.0, _GRAZING_WEIGHT)
+    blocked = _nearest_face(terrain.disparity[blocking], weights, terrain.baseline_m, step)
     ends = terrain.road_ends_px
     if ends == np.inf:  # no road at the bottom of the view: only a thing that hides it explains that
         first_row = (terrain.canvas.size[1] - camera.cy) * terrain.baseline_m / road.camera_height
@@ -110,11 +113,11 @@ def _wall_distance(match: Match, corridor: Corridor) -> float:
     return float(np.percentile(depth[inside], 1)) if hides_road else 0.0
 
 
-def _nearest_face(disparity: np.ndarray, baseline_m: float, step_m: float) -> float:
+def _nearest_face(disparity: np.ndarray, weights: np.ndarray, baseline_m: float, step_m: float) -> float:
     """The greatest disparity at which enough of these pixels gather to be a thing, or 0."""
     if not len(disparity):
         return 0.0
-    counts = np.bincount((_BINS_AN_OCTAVE * np.log2(disparity)).astype(np.int64))
+    counts = np.bincount((_BINS_AN_OCTAVE * np.log2(disparity)).astype(np.int64), weights)
     levels = 2 ** ((np.arange(len(counts)) + 0.5) / _BINS_AN_OCTAVE)
     running = np.concatenate([[0], np.cumsum(counts)])
     gathered = running[1:] - running[np.searchsorted(levels, 0.95 * levels - _NOISE_PX)]

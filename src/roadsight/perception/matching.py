@@ -9,11 +9,15 @@ from numba import njit
 
 from roadsight.perception.landmarks import Landmarks
 from roadsight.perception.resampling import resized_disparity
+from roadsight.perception.steep_ground import ground_line
 from roadsight.perception.threads import both
 from roadsight.perception.views import Views
 from roadsight.rig import Rig
 
 AGREED = 0.5  # a correlation above this does not happen by chance
+_FAINTLY_AGREED = 0.28  # nor does this, on average over a wider area: asphalt in shadow
+_LEAST_NEAR_AGREED = 0.55  # share of the bottom fifth; under it, the ground may be too steep to match
+_SHEARED_GROUND_PX = 24
 _WINDOW = (5, 5)  # in half-size pixels
 _ENERGY_FLOOR = 4 * 120.0  # of a half-size pixel: texture fainter than this agrees with nothing
 _DAMPING = 4 * 120.0
@@ -44,8 +48,8 @@ class Match:
 
     def disparity_at_size(self, size: tuple[int, int]) -> np.ndarray:
         """The disparity of the same views at their own, larger size."""
-        x, y = size[0] / self.left.shape[1], size[1] / self.left.shape[0]
-        return self.disparity if x == y == 1 else resized_disparity(self.disparity * np.float32(x), size, x, y)
+        scale = np.float32(size[0] / self.left.shape[1])
+        return self.disparity if size == self.left.shape[::-1] else resized_disparity(scale * self.disparity, size)
 
     @property
     def shows_nothing(self) -> bool:
@@ -55,11 +59,17 @@ class Match:
 def match(views: Views, matcher: Matcher, landmarks: Landmarks) -> Match:
     disparity = _estimate(views, matcher, landmarks)
     nudge, agreement = _compare(views, disparity)
+    if np.mean(agreement[-len(agreement) // 5 :: 2, ::2] > AGREED) < _LEAST_NEAR_AGREED and (
+        line := ground_line(views)
+    ):
+        disparity = _with_steep_ground(views, matcher, disparity, agreement, *line)
+        nudge, agreement = _compare(views, disparity)
     disparity += cv2.resize(nudge, None, fx=2, fy=2, interpolation=cv2.INTER_LINEAR)[: views.size[1], : views.size[0]]
     disparity += views.rig.correction_px(np.arange(views.size[0])).astype(np.float32)
     np.maximum(disparity, np.float32(-views.rig.disparity_offset_px), out=disparity)
     support = cv2.blur(cv2.compare(agreement, AGREED, cv2.CMP_GT), _SUPPORT)
-    return Match(views.rig, views.grey[0], disparity, agreement, (support > 20).view(np.uint8))
+    seen = (support > 20) | (cv2.blur(agreement, _SUPPORT) > _FAINTLY_AGREED)
+    return Match(views.rig, views.grey[0], disparity, agreement, seen.view(np.uint8))
 
 
 def _estimate(views: Views, matcher: Matcher, landmarks: Landmarks) -> np.ndarray:
@@ -74,12 +84,24 @@ def _estimate(views: Views, matcher: Matcher, landmarks: Landmarks) -> np.ndarra
     if nearest + shift > matcher.range_px:
         factor = 2 if nearest + shift < 2 * matcher.range_px else 4
         small = Views.of(*views.grey, views.rig, disparity.size / factor**2)
-        x, y = np.divide(views.size, small.size)
+        scale = views.size[0] / small.size[0]
         coarse = matcher(small)
-        too_near = (coarse * x > matcher.range_px) & _agreed(small, coarse)
+        too_near = (coarse * scale > matcher.range_px) & _agreed(small, coarse)
         replace = cv2.resize(cv2.dilate(too_near.view(np.uint8), np.ones((15, 15), np.uint8)), views.size) > 0
-        disparity[replace] = (x * resized_disparity(coarse, views.size, x, y))[replace]
+        disparity[replace] = resized_disparity(scale * coarse, views.size)[replace]
     return disparity - np.float32(shift) if shift else disparity
+
+
+def _with_steep_ground(
+    views: Views, matcher: Matcher, disparity: np.ndarray, agreement: np.ndarray, slope: float, at_top: float
+) -> np.ndarray:
+    """Match again with the right view sheared so that the ground has one disparity, and take what agrees better."""
+    ground = (at_top + slope * np.arange(views.size[1], dtype=np.float32))[:, None]
+    sheared = views.with_right_moved(np.array([[1, -slope, _SHEARED_GROUND_PX - at_top], [0, 1, 0]]))
+    second = matcher(sheared) + (ground - _SHEARED_GROUND_PX)
+    gain = cv2.resize(cv2.blur(_compare(views, second)[1] - agreement, (9, 3)), views.size)
+    one_eyed = ground > np.arange(views.size[0])
+    return np.where(((gain > 0) & (ground > 0)) | (one_eyed & (gain > -0.2)), second, disparity)
 
 
 def _agreed(views: Views, disparity: np.ndarray) -> np.ndarray:

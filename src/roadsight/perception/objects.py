@@ -10,14 +10,24 @@ from roadsight.perception.canvas import Canvas
 from roadsight.perception.detector import LEAST_SCORE, Detections, Detector, image_boxes
 from roadsight.perception.matching import Match
 from roadsight.perception.ranging import guessed_boxes, measured_boxes
+from roadsight.perception.scene import REPORTED_SCORE
 from roadsight.perception.threads import both
 from roadsight.rig import Rig
+
+_BEYOND_DOUBT = 0.65  # a class that is this likely stays, even where something in front has spoilt its range
 
 
 def locate(found: Detections, detector: Detector, canvas: Canvas, match: Match, rig: Rig) -> Boxes:
     """Known objects ranged and obstacles fitted: in the frame and pixels of `rig`, best first."""
-    boxes = both(lambda: _known(found, canvas, match), lambda: detector.fit_obstacles(found, canvas, match))
-    return reported(Boxes.join(boxes), canvas, rig)
+    (known, plausible), obstacles = both(
+        lambda: _known(found, canvas, match),
+        lambda: detector.fit_obstacles(found.obstacle_box2d, found.obstacle_anomaly, canvas, match),
+    )
+    # What half looks like a van, and measures a metre across, is an obstacle after all.
+    anomaly = found.foreground - found.score * plausible
+    mistaken = (found.score < _BEYOND_DOUBT) & (anomaly > np.maximum(found.foreground / 2, REPORTED_SCORE))
+    renamed = detector.fit_obstacles(found.box2d[mistaken], anomaly[mistaken], canvas, match)
+    return reported(Boxes.join([known[~mistaken], obstacles, renamed]), canvas, rig)
 
 
 def reported(boxes: Boxes, canvas: Canvas, rig: Rig) -> Boxes:
@@ -29,15 +39,17 @@ def reported(boxes: Boxes, canvas: Canvas, rig: Rig) -> Boxes:
     return replace(boxes, center=center, box2d=image_boxes(boxes.box2d, canvas, rig.camera, rig.size))
 
 
-def _known(found: Detections, canvas: Canvas, match: Match) -> Boxes:
-    """A box that is well placed ranks first, but one that is plainly there is reported however rough its range."""
+def _known(found: Detections, canvas: Canvas, match: Match) -> tuple[Boxes, np.ndarray]:
+    """Ranged and scored boxes, and from 0 to 1 how plausible the size is that each must then have."""
     guess, rig = guessed_boxes(found, canvas), match.rig
     boxes, fit = measured_boxes(guess, canvas, match)
+    plausible = 1 / (1 + (np.log(boxes.center[:, 2] / guess.center[:, 2]) / 0.25) ** 2)
     roughness = 0.2 * boxes.center[:, 2] ** 2 / (rig.camera.fx * rig.baseline_m) / boxes.size[:, 0]
-    placed = fit * found.appearance.quality / (1 + 4 * roughness)
-    oddness = np.log(boxes.center[:, 2] / guess.center[:, 2]) / 0.25  # such as a pedestrian who would be 3 m tall
-    score = found.score**0.7 * (0.5 + 0.5 * np.minimum(1, 1.6 * placed)) * (0.5 + 0.5 / (1 + oddness**2))
-    return replace(boxes, score=score)
+    placed = np.minimum(1, 1.6 * fit * found.appearance.quality / (1 + 4 * roughness))
+    # A box that is well placed ranks first. One that both branches see is reported, however rough its range.
+    score = found.score**0.7 * (1 + placed) * (1 + plausible) / 4
+    floor = REPORTED_SCORE * np.minimum(1.05, np.minimum(found.foreground, 2 * found.score) / 0.6)
+    return replace(boxes, score=np.maximum(score, floor)), plausible
 
 
 def _inside_a_better_one(boxes: Boxes) -> np.ndarray:

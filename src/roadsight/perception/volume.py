@@ -25,13 +25,13 @@ class LearnedMatcher:
 
     def __call__(self, views: Views) -> np.ndarray:
         width, height = views.size
-        top, right = -height % _MULTIPLE // 2 * 2, -width % _MULTIPLE
-        batch = np.empty((2, height + -height % _MULTIPLE, width + right, 2), np.uint8)
+        top, left = -height % _MULTIPLE, -width % _MULTIPLE  # padding disturbs its edge, and these two matter least
+        batch = np.empty((2, top + height, left + width, 2), np.uint8)
         for padded, channels in zip(batch, zip(views.contrast, views.grey, strict=True), strict=True):
-            cv2.copyMakeBorder(cv2.merge(channels), top, height % 2, 0, right, cv2.BORDER_REPLICATE, dst=padded)
+            cv2.copyMakeBorder(cv2.merge(channels), top, 0, left, 0, cv2.BORDER_REPLICATE, dst=padded)
         logits, blend = self._engine("match", batch)
-        half = read_volume(logits[0], blend[0])
-        return resized_disparity(half[top // 2 :], (width, height), 2.0, 2.0)
+        disparity = resized_disparity(read_volume(logits[0], blend[0]), (left + width, top + height))
+        return np.ascontiguousarray(disparity[top:, left:])
 
 
 def read_volume(logits: np.ndarray, blend: np.ndarray) -> np.ndarray:
