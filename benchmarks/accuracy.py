@@ -6,6 +6,7 @@ DATA holds `kitti-val` and `obstacles`, in KITTI's object layout.
 """
 
 import argparse
+from collections import defaultdict
 from pathlib import Path
 
 import cv2
@@ -13,6 +14,7 @@ import numpy as np
 
 from roadsight import Boxes, Camera, Pipeline, Rig
 from roadsight.evaluation.average_precision import Region, score_boxes
+from roadsight.perception.disparity import in_right_view
 from roadsight.sources.calibration import Calibration
 from roadsight.sources.folders import find_frames
 from roadsight.sources.labels import Labels, format_labels, parse_labels, read_labels
@@ -70,23 +72,29 @@ def unknowns(boxes: Boxes):
 
 def rendered(pipeline, baseline):
     """Range errors wherever the true disparity is over 10 px, on streets that were not trained on."""
-    rig, pixels, objects = Rig(Camera(1000, 1000, 640, 220), baseline, (1280, 480)), [], []
-    for seed in range(900, 916):
+    rig, errors = Rig(Camera(1400, 1400, 640, 190), baseline, (1280, 388)), defaultdict(list)
+    for seed in range(900, 930):
         rng = np.random.default_rng(seed)
-        view = Street.random(rng).render(rig, Pose.above_ground(1.5, x=1.5), rng)
+        view = Street.random(rng).render(rig, Pose.above_ground(1.3, x=1.5), rng)
         scene = pipeline(view.left, view.right, rig)
-        ranged = (rig.disparity_at(view.depth) > 10) & scene.seen
-        pixels.append(np.abs(scene.depth[ranged] / view.depth[ranged] - 1))
-        whole = (
-            (view.boxes.box2d[:, 0] > 0) & (view.boxes.box2d[:, 2] < rig.size[0] - 1) & (view.boxes.label != "dontcare")
-        )
-        for center in view.boxes.center[whole & (rig.disparity_at(view.boxes.center[:, 2]) > 10)]:
-            apart = np.linalg.norm(scene.objects.center - center, axis=1)
-            if apart.min(initial=np.inf) < 0.15 * center[2]:
-                objects.append(abs(scene.objects.center[apart.argmin(), 2] / center[2] - 1))
-    return "; ".join(
-        f"{len(errors)} {name}: median error {np.median(errors):.1%}, {np.mean(errors < 0.03):.1%} within 3%"
-        for name, errors in (("seen pixels", np.concatenate(pixels)), ("objects found", np.array(objects)))
+        v, u = np.nonzero((rig.disparity_at(view.depth) > 10) & in_right_view(rig.disparity_at(view.depth)))
+        ratios, points = scene.depth[v, u] / view.depth[v, u], rig.camera.unproject(u, v, view.depth[v, u])
+        errors["pixels that both cameras see"] += ratios[::9].tolist()
+        left, _, right, _ = view.boxes.box2d.T
+        things = view.boxes[(left > 0) & (right < rig.size[0] - 1) & (view.boxes.label != "dontcare")]
+        things = things[rig.disparity_at(things.center[:, 2]) > 10]
+        for thing, own, face in zip(things, things.contains(points), things.corners()[..., 2].min(1), strict=True):
+            if own.sum() < 0.2 * np.prod(np.subtract(thing.box2d[2:], thing.box2d[:2])):
+                continue  # mostly hidden from one camera
+            errors["objects, by their median depth"].append(np.median(ratios[own]))
+            apart = np.linalg.norm(scene.objects.center - thing.center, axis=1)
+            if apart.min(initial=np.inf) < 0.15 * thing.center[2]:
+                errors["boxes, by their centre"].append(scene.objects.center[apart.argmin(), 2] / thing.center[2])
+                errors["boxes, by their near face"].append(scene.objects.corners()[apart.argmin(), :, 2].min() / face)
+    errors = {name: np.abs(np.subtract(ratios, 1)) for name, ratios in errors.items()}
+    return "".join(
+        f"\n  {len(x)} {name}: median error {np.median(x):.1%}, {np.mean(x < 0.03):.1%} within 3%"
+        for name, x in errors.items()
     )
 
 

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from numba import njit
 
+from roadsight.perception.disparity import resized_disparity
 from roadsight.perception.landmarks import Landmarks
-from roadsight.perception.resampling import resized_disparity
 from roadsight.perception.steep_ground import ground_line
 from roadsight.perception.threads import both
 from roadsight.perception.views import Views
@@ -18,6 +18,7 @@ AGREED = 0.5  # a correlation above this does not happen by chance
 _FAINTLY_AGREED = 0.28  # nor does this, on average over a wider area: asphalt in shadow
 _LEAST_NEAR_AGREED = 0.55  # share of the bottom fifth; under it, the ground may be too steep to match
 _SHEARED_GROUND_PX = 24
+_ALWAYS_FROM_M = 3.5
 _WINDOW = (5, 5)  # in half-size pixels
 _ENERGY_FLOOR = 4 * 120.0  # of a half-size pixel: texture fainter than this agrees with nothing
 _DAMPING = 4 * 120.0
@@ -81,14 +82,15 @@ def _estimate(views: Views, matcher: Matcher, landmarks: Landmarks) -> np.ndarra
     if shift:
         views = views.with_right_moved(np.array([[1.0, 0, shift], [0, 1, 0]]))
     disparity = matcher(views)
-    if nearest + shift > matcher.range_px:
-        factor = 2 if nearest + shift < 2 * matcher.range_px else 4
-        small = Views.of(*views.grey, views.rig, disparity.size / factor**2)
-        scale = views.size[0] / small.size[0]
-        coarse = matcher(small)
-        too_near = (coarse * scale > matcher.range_px) & _agreed(small, coarse)
-        replace = cv2.resize(cv2.dilate(too_near.view(np.uint8), np.ones((15, 15), np.uint8)), views.size) > 0
-        disparity[replace] = resized_disparity(scale * coarse, views.size)[replace]
+    # Landmarks can miss a plain or glossy thing, so a wide rig always looks as near as a parked car may be.
+    nearest = max(nearest + shift, float(views.rig.disparity_at(np.array(_ALWAYS_FROM_M))) + shift)
+    if nearest > matcher.range_px:
+        small = Views.of(*views.grey, views.rig, disparity.size / (4 if nearest < 2.3 * matcher.range_px else 16))
+        scale, coarse = views.size[0] / small.size[0], matcher(small)
+        fine = cv2.resize(disparity, small.size, interpolation=cv2.INTER_NEAREST_EXACT) / np.float32(scale)
+        gain = cv2.resize(cv2.blur(_compare(small, coarse)[1] - _compare(small, fine)[1], (11, 11)), views.size)
+        coarse = resized_disparity(scale * coarse, views.size)
+        disparity = np.where((coarse > 0.95 * matcher.range_px) & (gain > 0), coarse, disparity)
     return disparity - np.float32(shift) if shift else disparity
 
 
@@ -102,10 +104,6 @@ def _with_steep_ground(
     gain = cv2.resize(cv2.blur(_compare(views, second)[1] - agreement, (9, 3)), views.size)
     one_eyed = ground > np.arange(views.size[0])
     return np.where(((gain > 0) & (ground > 0)) | (one_eyed & (gain > -0.2)), second, disparity)
-
-
-def _agreed(views: Views, disparity: np.ndarray) -> np.ndarray:
-    return cv2.resize(cv2.blur(_compare(views, disparity)[1], (5, 5)), views.size) > 0.6 * AGREED
 
 
 def _compare(views: Views, disparity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -10,6 +10,7 @@ import numpy as np
 from roadsight.geometry import Boxes, Cloud, Road
 from roadsight.geometry.boxes import UNKNOWN
 from roadsight.perception.alignment import Alignment
+from roadsight.perception.disparity import in_right_view
 from roadsight.perception.free_space import Corridor
 from roadsight.rig import Rig
 from roadsight.sources.images import resized, rgb
@@ -75,9 +76,7 @@ class Scene:
     @cached_property
     def seen(self) -> np.ndarray:
         """Where the depth was measured, and not filled in."""
-        return self._at_full_size(self.agreement != 0) & (
-            self.disparity <= np.arange(self.disparity.shape[1], dtype=np.float32)
-        )
+        return self._at_full_size(self.agreement != 0) & in_right_view(self.disparity)
 
     def cloud(self, clean: bool = False) -> Cloud:
         """A coloured point for each pixel that was seen, but for the sky and for edges between near and far.

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numba import njit
 
-from roadsight.perception.resampling import resized_disparity
+from roadsight.perception.disparity import resized_disparity
 from roadsight.perception.threads import both
 from roadsight.perception.views import Views
 from roadsight.runtime.engine import Engine

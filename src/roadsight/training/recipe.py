@@ -34,7 +34,7 @@ from roadsight.training.trainer import Schedule, fit
 log = logging.getLogger(__name__)
 
 SCHEDULES = {
-    "matcher": Schedule(steps=10500, batch=8, rate=0.015),
+    "matcher": Schedule(steps=16000, batch=8, rate=0.015),
     "appearance": Schedule(steps=7500, batch=24, rate=0.012),
     "foreground": Schedule(steps=5500, batch=16, rate=0.015),
     "fitter": Schedule(steps=5000, batch=96, rate=0.015),

@@ -1,4 +1,4 @@
-"""Resizing disparity without inventing surfaces between near and far."""
+"""Operations on a disparity map."""
 
 import cv2
 import numpy as np
@@ -12,3 +12,10 @@ def resized_disparity(disparity: np.ndarray, size: tuple[int, int]) -> np.ndarra
     sharp = cv2.resize(disparity, size, interpolation=cv2.INTER_NEAREST_EXACT)
     cv2.copyTo(sharp, cv2.compare(cv2.absdiff(smooth, sharp), _STEP_PX, cv2.CMP_GT), smooth)
     return smooth
+
+
+def in_right_view(disparity: np.ndarray) -> np.ndarray:
+    """The left pixels that the right camera sees too: inside its image, and not behind anything nearer."""
+    column = np.arange(disparity.shape[1], dtype=np.float32) - disparity
+    leftmost_after = np.minimum.accumulate(column[:, ::-1], axis=1)[:, ::-1]
+    return (column >= 0) & (column < np.minimum(leftmost_after + 2 * _STEP_PX, disparity.shape[1]))
