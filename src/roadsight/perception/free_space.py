@@ -17,7 +17,7 @@ from roadsight.perception.matching import Match
 _NOISE_PX = 0.2  # of disparity
 _LEAST_PX = 2.5  # beyond this disparity, range is too rough to vouch for
 _SIDE_ALLOWANCE = 0.08  # of the corridor's width
-_GRAZING_WEIGHT = 0.15
+_LEAST_AREA, _LEAST_GRAZING_AREA = 0.3, 1.5  # of a face, in squares of the least height
 _LOST_ROWS = 3
 _SMALL_PX = 21
 _BINS_AN_OCTAVE = 64
@@ -89,9 +89,10 @@ def clear_ahead(match: Match, road: Road | None, corridor: Corridor) -> float:
     # A large thing's outline is seen only roughly, and a corner may reach further in than its face. So allow for that,
     # but not for a kerb or a tuft of grass.
     grazing = standing & (outside_m < _SIDE_ALLOWANCE * corridor.width + pixel_m) & (terrain.height > 2 * step)
-    blocking = grazing | (standing & (outside_m < 0))
-    weights = np.where(outside_m[blocking] < 0, 1.0, _GRAZING_WEIGHT)
-    blocked = _nearest_face(terrain.disparity[blocking], weights, terrain.baseline_m, step)
+    blocked = max(
+        _nearest_face(terrain.disparity[standing & (outside_m < 0)], terrain.baseline_m, _LEAST_AREA * step**2),
+        _nearest_face(terrain.disparity[grazing], terrain.baseline_m, _LEAST_GRAZING_AREA * step**2),
+    )
     ends = terrain.road_ends_px
     if ends == np.inf:  # no road at the bottom of the view: only a thing that hides it explains that
         first_row = (terrain.canvas.size[1] - camera.cy) * terrain.baseline_m / road.camera_height
@@ -113,15 +114,15 @@ def _wall_distance(match: Match, corridor: Corridor) -> float:
     return float(np.percentile(depth[inside], 1)) if hides_road else 0.0
 
 
-def _nearest_face(disparity: np.ndarray, weights: np.ndarray, baseline_m: float, step_m: float) -> float:
+def _nearest_face(disparity: np.ndarray, baseline_m: float, least_m2: float) -> float:
     """The greatest disparity at which enough of these pixels gather to be a thing, or 0."""
     if not len(disparity):
         return 0.0
-    counts = np.bincount((_BINS_AN_OCTAVE * np.log2(disparity)).astype(np.int64), weights)
+    counts = np.bincount((_BINS_AN_OCTAVE * np.log2(disparity)).astype(np.int64))
     levels = 2 ** ((np.arange(len(counts)) + 0.5) / _BINS_AN_OCTAVE)
     running = np.concatenate([[0], np.cumsum(counts)])
     gathered = running[1:] - running[np.searchsorted(levels, 0.95 * levels - _NOISE_PX)]
-    needed = np.maximum(5, 0.3 * (step_m * levels / baseline_m) ** 2)
+    needed = np.maximum(5, least_m2 * (levels / baseline_m) ** 2)
     faces = levels[(gathered >= needed) & (counts > 0.1 * needed)]
     return float(faces[-1]) if len(faces) else 0.0
 

@@ -10,7 +10,6 @@ from numba import njit
 from roadsight.perception.disparity import resized_disparity
 from roadsight.perception.landmarks import Landmarks
 from roadsight.perception.steep_ground import ground_line
-from roadsight.perception.threads import both
 from roadsight.perception.views import Views
 from roadsight.rig import Rig
 
@@ -108,11 +107,7 @@ def _with_steep_ground(
 
 def _compare(views: Views, disparity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """One Lucas-Kanade step along the rows, at full resolution, and the correlation that it leaves."""
-    middle = len(disparity) // 4 * 2
-    upper, lower = (
-        [plane[rows] for plane in (*views.contrast, disparity)] for rows in (slice(middle), slice(middle, None))
-    )
-    return _solve(cv2.blur(np.concatenate(both(lambda: _moments(*upper), lambda: _moments(*lower))), _WINDOW))
+    return _solve(cv2.blur(_moments(*views.contrast, disparity), _WINDOW))
 
 
 @njit(cache=True, nogil=True, fastmath=True)

@@ -11,7 +11,6 @@ from roadsight.perception.detector import LEAST_SCORE, Detections, Detector, ima
 from roadsight.perception.matching import Match
 from roadsight.perception.ranging import guessed_boxes, measured_boxes
 from roadsight.perception.scene import REPORTED_SCORE
-from roadsight.perception.threads import both
 from roadsight.rig import Rig
 
 _BEYOND_DOUBT = 0.65  # a class that is this likely stays, even where something in front has spoilt its range
@@ -19,15 +18,14 @@ _BEYOND_DOUBT = 0.65  # a class that is this likely stays, even where something 
 
 def locate(found: Detections, detector: Detector, canvas: Canvas, match: Match, rig: Rig) -> Boxes:
     """Known objects ranged and obstacles fitted: in the frame and pixels of `rig`, best first."""
-    (known, plausible), obstacles = both(
-        lambda: _known(found, canvas, match),
-        lambda: detector.fit_obstacles(found.obstacle_box2d, found.obstacle_anomaly, canvas, match),
-    )
+    known, plausible = _known(found, canvas, match)
     # What half looks like a van, and measures a metre across, is an obstacle after all.
     anomaly = found.foreground - found.score * plausible
     mistaken = (found.score < _BEYOND_DOUBT) & (anomaly > np.maximum(found.foreground / 2, REPORTED_SCORE))
-    renamed = detector.fit_obstacles(found.box2d[mistaken], anomaly[mistaken], canvas, match)
-    return reported(Boxes.join([known[~mistaken], obstacles, renamed]), canvas, rig)
+    box2d = np.concatenate([found.obstacle_box2d, found.box2d[mistaken]])
+    anomaly = np.concatenate([found.obstacle_anomaly, anomaly[mistaken]])
+    obstacles = detector.fit_obstacles(box2d, anomaly, canvas, match)
+    return reported(Boxes.join([known[~mistaken], obstacles]), canvas, rig)
 
 
 def reported(boxes: Boxes, canvas: Canvas, rig: Rig) -> Boxes:

@@ -12,8 +12,8 @@ B = TypeVar("B")
 
 @cache
 def _helpers(process: int) -> ThreadPoolExecutor:
-    """Keyed by process, since threads do not survive a fork. They start on demand, and calls may nest."""
-    return ThreadPoolExecutor(64, thread_name_prefix="roadsight")
+    """Keyed by process, since threads do not survive a fork."""
+    return ThreadPoolExecutor(thread_name_prefix="roadsight")
 
 
 def both(first: Callable[[], A], second: Callable[[], B]) -> tuple[A, B]:

@@ -6,7 +6,6 @@ import cv2
 import numpy as np
 
 from roadsight.perception.contrast import local_contrast
-from roadsight.perception.threads import both
 from roadsight.rig import Rig
 from roadsight.sources.images import grey, resized
 
@@ -30,7 +29,7 @@ class Views:
         ratio = float((right[::8, ::8].mean() + 1) / (left[::8, ::8].mean() + 1))
         left, right = (brightened(resized(grey(view), size)) for view in (left, right))
         rig = rig.scaled(size[0] / width, size[1] / height, size)
-        return cls(rig, (left, right), both(lambda: local_contrast(left), lambda: local_contrast(right)), ratio)
+        return cls(rig, (left, right), (local_contrast(left), local_contrast(right)), ratio)
 
     @property
     def size(self) -> tuple[int, int]:

@@ -5,7 +5,6 @@ import numpy as np
 from numba import njit
 
 from roadsight.perception.disparity import resized_disparity
-from roadsight.perception.threads import both
 from roadsight.perception.views import Views
 from roadsight.runtime.engine import Engine
 
@@ -36,9 +35,7 @@ class LearnedMatcher:
 
 def read_volume(logits: np.ndarray, blend: np.ndarray) -> np.ndarray:
     """Disparity (2h, 2w) in the input's pixels, from logits (h, w, LEVELS) and blend weights (h, w, 4 × 9)."""
-    middle = len(logits) // 2
-    coarse = np.concatenate(both(lambda: _near_peaks(logits[:middle]), lambda: _near_peaks(logits[middle:])))
-    return _blended(cv2.copyMakeBorder(coarse, 1, 1, 1, 1, cv2.BORDER_REPLICATE), blend)
+    return _blended(cv2.copyMakeBorder(_near_peaks(logits), 1, 1, 1, 1, cv2.BORDER_REPLICATE), blend)
 
 
 @njit(cache=True, nogil=True, fastmath=True)
