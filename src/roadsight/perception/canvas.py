@@ -13,7 +13,7 @@ from roadsight.perception.views import brightened
 from roadsight.sources.images import resized, rgb
 
 _MULTIPLE = 32
-_MOST_PIXELS = 300_000
+_MOST_PIXELS = 340_000
 _TILT_NOTICED = np.radians(6)
 _LIMITS = ((-1.4, -1.0), (1.4, 2.0))  # of x / z and y / z: a tilted view has corners that would lie far out
 
@@ -49,14 +49,12 @@ class Canvas:
         tilted = road is not None and road.down[1] < np.cos(_TILT_NOTICED)
         rotation = road.camera_from_level if road and tilted else np.eye(3)
         (left, top), (right, bottom) = _extent(camera, size, rotation)
-        if road:  # keep a lorry's top at 17 m, and a head at 4.5 m
-            top = max(
-                top, -max(0.135, (2.0 - road.camera_height) / 4.5) - (0 if tilted else max(0, road.down[2] - 0.03))
-            )
+        if road:  # keep a lorry's top at 20 m, and a head at 5 m
+            top = max(top, -max(0.105, (2.0 - road.camera_height) / 5) - (0 if tilted else max(0, road.down[2] - 0.03)))
         top = min(top, bottom - 0.1)
         focal = min(focal_px, 1.6 * camera.fx, (_MOST_PIXELS / ((right - left) * (bottom - top))) ** 0.5)
         width = max(2, int(np.ceil((right - left) * focal / _MULTIPLE - 0.1))) * _MULTIPLE
-        height = max(1, int(np.ceil((bottom - top) * focal / (2 * _MULTIPLE) - 0.3))) * 2 * _MULTIPLE
+        height = max(2, int(np.ceil((bottom - top) * focal / _MULTIPLE - 0.15))) * _MULTIPLE
         return cls(Camera(focal, focal, -left * focal, height - 1 - bottom * focal), (width, height), rotation)
 
     def halved(self) -> "Canvas":

@@ -23,7 +23,7 @@ _SAME_OBJECT_IOU = 0.55
 
 @dataclass(frozen=True, eq=False)
 class Detections:
-    """Things on a canvas, best first: those of known classes, and then obstacles. They have no range yet."""
+    """Things on a canvas: those of known classes, and then obstacles. They have no range yet."""
 
     label: np.ndarray
     score: np.ndarray
@@ -45,7 +45,10 @@ class Detector:
         return Canvas.for_detection(camera, size, road, self._focal_px)
 
     def detect(self, image: np.ndarray, relief: np.ndarray | None) -> Detections:
-        """What a canvas's picture and its relief hold. Without `relief`, only the known classes can be found."""
+        """What a canvas's picture and its relief hold. Without `relief`, only the known classes can be found.
+
+        A thing has one class, unless there is no relief: then each class that it may have is given with its own score.
+        """
         looked = self._engine("look", image[None])
         rows, columns = looked[0].shape[2:]
         blank = np.zeros((4 * rows, 4 * columns, RELIEF_CHANNELS), np.uint8)
@@ -54,7 +57,7 @@ class Detector:
             output[0].astype(np.float64) for output in self._engine("decode", *looked, *felt)
         )
         chances, foreground = _sigmoid(logits), _sigmoid(shape_logits[:, 0]) * (relief is not None)
-        classes, known = chances[:, :-1].argmax(1), chances[:, :-1].max(1)
+        known = chances[:, :-1].max(1)
         # MNPF. Neighbouring queries can settle on one object, so the best of them speaks for its class.
         anomaly = np.maximum(foreground - (known * (iou_2d(shape_boxes, boxes) > 0.5)).max(1).clip(min=known), 0)
         # Where the left branch sees an obstacle too, its outline is the sharper one.
@@ -62,13 +65,18 @@ class Detector:
         shape_boxes = shape_boxes + trust * (boxes - shape_boxes)
 
         unnamed = _distinct(shape_boxes, np.where(anomaly > foreground / 2, anomaly, 0), 0.3)[:_MOST_OBSTACLES]
-        named = _distinct(boxes, known)
-        named = named[~(iou_2d(boxes[named], shape_boxes[unnamed]) > 0.5).any(1)]
-        labels = self._classes[classes[named]]
-        looks = attributes.decode(described[named], boxes[named], classes[named], labels)
+        if relief is None:
+            kept = [_distinct(boxes, column) for column in chances.T[:-1]]
+            named, classes = np.concatenate(kept), np.repeat(np.arange(len(kept)), [len(found) for found in kept])
+        else:
+            named = _distinct(boxes, known)
+            named = named[~(iou_2d(boxes[named], shape_boxes[unnamed]) > 0.5).any(1)]
+            classes = chances[named, :-1].argmax(1)
+        labels = self._classes[classes]
+        looks = attributes.decode(described[named], boxes[named], classes, labels)
         return Detections(
             labels,
-            known[named],
+            chances[named, classes],
             anomaly[named],
             foreground[named],
             boxes[named],

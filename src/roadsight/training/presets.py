@@ -9,7 +9,8 @@ from roadsight.geometry.boxes import CLASSES, UNKNOWN
 class Preset:
     name: str = "compact"
     classes: tuple[str, ...] = (*CLASSES, UNKNOWN)  # rendered obstacles are the last class in training
-    focal_px: float = 470.0  # the detector sees every image at about this focal length
+    focal_px: float = 575.0  # the detector sees every image at about this focal length
+    training_focal_px: float = 470.0  # it trains around this one, which is cheaper; small people need the larger
     trunk_weights: str = "timm/resnet18.a1_in1k"
     trunk_depths: tuple[int, ...] = (2, 2, 2, 1)
     appearance_width: int = 96

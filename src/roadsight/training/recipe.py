@@ -96,7 +96,7 @@ class Recipe:
         log.info("Placing obstacles into a third of the left images")
         write_left_obstacles(folder, frames[::3], self._library, self.seed + 2)
         by_name = {frame.name: frame for frame in frames + object_frames(folder)}
-        images = LeftImages([*by_name.values(), *self._streets], model.preset.classes, model.preset.focal_px)
+        images = LeftImages([*by_name.values(), *self._streets], model.preset.classes, model.preset.training_focal_px)
         self._fit_detection("appearance", model, images)
 
     def train_foreground(self, model: Compact) -> None:

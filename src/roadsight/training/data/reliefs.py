@@ -55,7 +55,10 @@ def write_reliefs(
             boxes = Boxes.join([present, add_obstacles(views, scene, present, int(rng.integers(3, 10)), rng, library)])
             matcher = SemiGlobalMatcher() if rng.random() < 0.15 else LearnedMatcher(engine)
             matched = _matched(views, scene.rig, matcher, rng)
-            road, focal_px = fit_road(matched), engine.model.preset["focal_px"] * np.exp(rng.uniform(-0.15, 0.15))
+            road, focal_px = (
+                fit_road(matched),
+                engine.model.preset["training_focal_px"] * np.exp(rng.uniform(-0.15, 0.15)),
+            )
             canvas = Canvas.for_detection(matched.rig.camera, matched.left.shape[::-1], road, focal_px)  # type: ignore[arg-type]
             boxes = _on_canvas(boxes, scene.rig.camera, canvas)
             samples[f"relief{copy}"], samples[f"camera{copy}"] = relief(matched, road, canvas), astuple(canvas.camera)
