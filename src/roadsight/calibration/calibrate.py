@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial.transform import Rotation
+from threadpoolctl import threadpool_limits
 
 from roadsight.calibration.adjustment import Adjustment, adjusted, first_guess
 from roadsight.calibration.board import Board
@@ -119,6 +120,7 @@ def sight(views: Iterable[tuple[str, Sequence[np.ndarray]]], board: Board) -> Si
     return Sightings(board, size, [names[index] for index in chosen], np.array(found)[chosen], missed)
 
 
+@threadpool_limits.wrap(1)  # on matrices this small, NumPy's and SciPy's threads only fight each other
 def calibrate(sightings: Sightings, models: Sequence[LensModel] = ("pinhole", "fisheye")) -> BoardCalibration:
     """Drop the views that no model explains, and choose the model that best predicts views it has not seen."""
     points, corners, names = sightings.board.points, sightings.corners, np.array(sightings.names)

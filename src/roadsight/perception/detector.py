@@ -16,6 +16,7 @@ from roadsight.perception.relief import RELIEF_CHANNELS
 from roadsight.runtime.engine import Engine
 
 LEAST_SCORE = 0.05
+_LEAST_CLASS_SCORE = 0.01  # for the left branch alone, whose whole precision curve is wanted
 FITTED_AT_ONCE = 4
 _MOST_OBSTACLES = 24
 _SAME_OBJECT_IOU = 0.55
@@ -66,7 +67,7 @@ class Detector:
 
         unnamed = _distinct(shape_boxes, np.where(anomaly > foreground / 2, anomaly, 0), 0.3)[:_MOST_OBSTACLES]
         if relief is None:
-            kept = [_distinct(boxes, column) for column in chances.T[:-1]]
+            kept = [_distinct(boxes, column, least=_LEAST_CLASS_SCORE) for column in chances.T[:-1]]
             named, classes = np.concatenate(kept), np.repeat(np.arange(len(kept)), [len(found) for found in kept])
         else:
             named = _distinct(boxes, known)
@@ -110,8 +111,10 @@ def _sigmoid(logits: np.ndarray) -> np.ndarray:
     return 1 / (1 + np.exp(-logits))
 
 
-def _distinct(boxes: np.ndarray, scores: np.ndarray, same_iou: float = _SAME_OBJECT_IOU) -> np.ndarray:
+def _distinct(
+    boxes: np.ndarray, scores: np.ndarray, same_iou: float = _SAME_OBJECT_IOU, least: float = LEAST_SCORE
+) -> np.ndarray:
     """The indices of the boxes worth keeping, best first, without the duplicates of better ones."""
     corner_and_size = np.column_stack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]])
     scores = scores * (corner_and_size[:, 2:].min(1) > 1)
-    return np.array(cv2.dnn.NMSBoxes(corner_and_size.tolist(), scores.tolist(), LEAST_SCORE, same_iou), int)
+    return np.array(cv2.dnn.NMSBoxes(corner_and_size.tolist(), scores.tolist(), least, same_iou), int)
