@@ -112,7 +112,7 @@ def test_a_folder_videos_and_bags_give_the_same_boxes(cli, approach, tmp_path):
             [(box["track"], box["center"], box["size"]) for box in frame["objects"]] for frame in runs[0]
         ]
     assert (runs[1][3]["time"], runs[3][3]["time"]) == (0.3, pytest.approx(START_NS / 1e9 + 0.3, abs=1e-6))
-    (chair,) = (box for box in runs[3][3]["objects"] if box["label"] == "unknown")
+    (chair,) = (box for box in runs[3][3]["objects"] if box["label"] == "unknown" and abs(box["center"][0]) < 1.5)
     assert chair["velocity"][2] == pytest.approx(-5, abs=0.8)
     assert chair["time_to_collision"] == pytest.approx(13.4 / 5, abs=0.5)
 

@@ -1,13 +1,16 @@
 """A sequence into every output, each opened again by the tool that users have."""
 
 import json
+import subprocess
+import sys
 
 import av
 import cv2
 import laspy
 import numpy as np
 import pytest
-from mcap_ros2.reader import read_ros2_messages
+from mcap.reader import make_reader
+from mcap_ros2.decoder import DecoderFactory
 from scipy.spatial.transform import Rotation
 
 from roadsight.outputs.clouds import pcd
@@ -64,7 +67,9 @@ def test_laz_and_pcd(written):
 
 def test_mcap_holds_ros_2_messages_with_the_sources_stamps(written):
     folder, scene = written
-    objects, cloud = (item.ros_msg for item in list(read_ros2_messages(folder / "scenes.mcap"))[-2:])
+    with (folder / "scenes.mcap").open("rb") as file:
+        messages = make_reader(file, decoder_factories=[DecoderFactory()]).iter_decoded_messages()
+        objects, cloud = [message.decoded_message for message in messages][-2:]
     assert (objects.header.stamp.sec, objects.header.stamp.nanosec, objects.header.frame_id) == (
         1_700_000_000,
         223_456_789,
@@ -84,9 +89,6 @@ def test_mcap_holds_ros_2_messages_with_the_sources_stamps(written):
 
 
 def test_rerun_opens_the_recording(written):
-    import subprocess
-    import sys
-
     listing = subprocess.check_output(
         [sys.executable, "-m", "rerun", "rrd", "print", written[0] / "scenes.rrd"], text=True
     )

@@ -102,7 +102,7 @@ def _with_steep_ground(
     second = matcher(sheared) + (ground - _SHEARED_GROUND_PX)
     gain = cv2.resize(cv2.blur(_compare(views, second)[1] - agreement, (9, 3)), views.size)
     one_eyed = ground > np.arange(views.size[0])
-    return np.where(((gain > 0) & (ground > 0)) | (one_eyed & (gain > -0.2)), second, disparity)
+    return np.where(one_eyed, ground, np.where((gain > 0) & (ground > 0), second, disparity))
 
 
 def _compare(views: Views, disparity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

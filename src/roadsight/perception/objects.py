@@ -14,14 +14,16 @@ from roadsight.perception.scene import REPORTED_SCORE
 from roadsight.rig import Rig
 
 _BEYOND_DOUBT = 0.65  # a class that is this likely stays, even where something in front has spoilt its range
+_BOX_LIKE = ("van", "truck")  # but any box can look like these
 
 
 def locate(found: Detections, detector: Detector, canvas: Canvas, match: Match, rig: Rig) -> Boxes:
     """Known objects ranged and obstacles fitted: in the frame and pixels of `rig`, best first."""
     known, plausible = _known(found, canvas, match)
-    # What half looks like a van, and measures a metre across, is an obstacle after all.
+    # What looks like a van, and measures a metre across, is an obstacle after all.
     anomaly = found.foreground - found.score * plausible
-    mistaken = (found.score < _BEYOND_DOUBT) & (anomaly > np.maximum(found.foreground / 2, REPORTED_SCORE))
+    doubtful = (found.score < _BEYOND_DOUBT) | np.isin(found.label, _BOX_LIKE)
+    mistaken = doubtful & (anomaly > np.maximum(found.foreground / 2, REPORTED_SCORE))
     box2d = np.concatenate([found.obstacle_box2d, found.box2d[mistaken]])
     anomaly = np.concatenate([found.obstacle_anomaly, anomaly[mistaken]])
     obstacles = detector.fit_obstacles(box2d, anomaly, canvas, match)
