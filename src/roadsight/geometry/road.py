@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from roadsight.geometry.camera import Camera
-
 
 @dataclass(frozen=True)
 class Road:
@@ -17,10 +15,6 @@ class Road:
     def height_of(self, points: np.ndarray) -> np.ndarray:
         """How far points (..., 3) lie above the road."""
         return self.camera_height - points @ np.array(self.down)
-
-    def horizon_row(self, camera: Camera) -> float:
-        """The row at which the road vanishes, in the principal column."""
-        return camera.cy - camera.fy * self.down[2] / self.down[1]
 
     @property
     def camera_from_level(self) -> np.ndarray:
