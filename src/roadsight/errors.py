@@ -9,6 +9,15 @@ class InputError(ValueError):
 
 
 @contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Around imports that the base install lacks."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise InputError(f"this needs {error.name}. In the project's folder, run: pip install '.[{extra}]'") from None
+
+
+@contextmanager
 def about(subject: object) -> Iterator[None]:
     """Put `subject`, which is usually a path, in front of any refusal from the block."""
     try:

@@ -54,3 +54,24 @@ def test_few_labels_and_none_are_said():
     notes = score_boxes([(frame((0, 20)), frame((0, 20), label="cyclist"))] * 5).notes
     assert "Car has 5 moderate labels" in notes[0]
     assert "Cyclist has no labels" in notes[1]
+
+
+def test_open_set_scores_by_distance_and_plots(cli, tmp_path):
+    def line(name, z):
+        return f"{name} 0 0 0 {10 * z} 100 {10 * z + 50} 200 1 1 1 0 1.6 {z} 0\n"
+
+    for folder, text in (
+        ("labels", line("Rhino", 5) + line("Bench", 25) + line("Car", 15)),
+        ("results", line("Unknown", 5) + line("Van", 25.5) + line("Car", 15)),  # the second overlaps by a third
+    ):
+        (tmp_path / folder).mkdir()
+        for frame in range(80):
+            (tmp_path / folder / f"{frame}.txt").write_text(text)
+    options = ("--open-set", "--by-distance", "--plots", tmp_path / "plots", "--json")
+    table = json.loads(cli("eval", "boxes", tmp_path / "labels", tmp_path / "results", *options)[1])
+    assert list(table["Car"]) == ["0.7", "0.5", "0.25"]
+    assert table["Unknown"]["0.25"]["3d"] == {"R40": [100] * 3, "R11": [100] * 3}
+    assert table["Unknown"]["0.5"]["3d"]["R40"][1] == pytest.approx(25, abs=0.1)
+    bands = table["by_distance"]
+    assert [bands[band]["Unknown"]["0.5"]["3d"]["R40"][1] for band in ("0-10", "20-30")] == [100, 0]
+    assert sorted(path.name for path in (tmp_path / "plots").iterdir()) == ["car.png", "unknown.png"]

@@ -5,7 +5,7 @@ import pytest
 from roadsight import Boxes, Camera, Rig
 from roadsight.synthetic.insert import insert_obstacles
 from roadsight.synthetic.mesh import Material, Mesh, block
-from roadsight.synthetic.obstacles import load_mesh
+from roadsight.synthetic.obstacles import Props, load_mesh
 from roadsight.synthetic.render import Light, Pose, Stage
 
 RIG = Rig(Camera(400, 400, 159.5, 99.5), 0.5, (320, 200))
@@ -24,7 +24,7 @@ def test_an_inserted_obstacle_falls_as_short_as_the_rig_does(rng):
     rig = Rig(RIG.camera, 0.5, correction=(2 / 400,))
     views = [np.full((200, 320, 3), 255, np.uint8) for _ in range(2)]
     slab = block((-0.5, 0.5), (0, 1), (-0.5, 0.5), Material(0.05, 0.05, 0.05))
-    (box,) = insert_obstacles(views, rig, np.array([[0.25, 1.5, 25]]), Boxes.of([]), 1, rng, [slab])
+    (box,) = insert_obstacles(views, rig, np.array([[0.25, 1.5, 25]]), Boxes.of([]), 1, rng, Props([slab]))
     left, right = (cv2.moments(255.0 - view[: int(box.box2d[3]) - 1, :, 0]) for view in views)
     assert left["m10"] / left["m00"] - right["m10"] / right["m00"] == pytest.approx(400 * 0.5 / 25 - 2, abs=0.3)
     assert box.center[1] + box.size[2] / 2 == pytest.approx(1.5)

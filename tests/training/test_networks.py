@@ -11,6 +11,7 @@ from roadsight.synthetic.demo import RIG
 from roadsight.training import export
 from roadsight.training.data.crops import Crop
 from roadsight.training.matcher_loss import half_size_disparity
+from roadsight.training.models import example_inputs
 from roadsight.training.networks.matcher import correlation
 
 
@@ -52,7 +53,7 @@ def test_the_shipped_file_survives_a_trip_through_the_trainer(tmp_path):
 
     for file in (shipped, again):
         engine = Engine(file, exact=True)
-        for stage, inputs in export.example_inputs(model, 96, 352).items():
+        for stage, inputs in example_inputs(model, (320, 96), (320, 96)).items():
             with torch.no_grad():
                 expected = getattr(model, stage)(*inputs)
             for ours, theirs in zip(engine(stage, *(x.numpy() for x in inputs)), expected, strict=True):

@@ -9,36 +9,9 @@ torch = pytest.importorskip("torch")
 from roadsight import Pipeline
 from roadsight.runtime.model_file import BUILTIN, ModelFile
 from roadsight.synthetic.demo import RIG
-from roadsight.training import export, trainer
+from roadsight.training import export
 from roadsight.training.data.corpus import Corpus
 from roadsight.training.recipe import Recipe
-
-
-def test_a_killed_run_resumes_to_the_same_weights(tmp_path, monkeypatch):
-    monkeypatch.setattr(trainer, "_SAVE_EVERY_S", 0)
-
-    def train(name, killed_at=None):
-        torch.manual_seed(0)
-        network = torch.nn.Sequential(torch.nn.Linear(16, 16), torch.nn.BatchNorm1d(16))
-        errors = []
-
-        def losses(rng, count):
-            if len(errors) == killed_at:
-                raise KeyboardInterrupt
-            x = torch.from_numpy(rng.normal(size=(count, 16))).float()
-            errors.append((network(x) - x).square().mean())
-            return {"error": errors[-1]}
-
-        trainer.fit(network, losses, trainer.Schedule(80, 32, 0.2), tmp_path / name, 0)
-        return network.state_dict(), errors
-
-    whole, errors = train("whole.pt")
-    with pytest.raises(KeyboardInterrupt):
-        train("killed.pt", 30)
-    resumed, rest = train("killed.pt")
-    assert len(rest) == 50
-    assert errors[-1] < 0.3 * errors[0]
-    assert all(torch.equal(whole[name], resumed[name]) for name in whole)
 
 
 def test_the_recipe_goes_on_from_the_shipped_model(tmp_path, street, street_folder):

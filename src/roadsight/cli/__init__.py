@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from roadsight.cli import evaluate, perceive, rig, train
+from roadsight.cli import evaluate, model, perceive, rig, train
 from roadsight.cli.console import note
 from roadsight.errors import InputError
 
@@ -16,6 +16,8 @@ app.command()(perceive.run)
 app.add_typer(rig.app, name="rig")
 app.add_typer(evaluate.app, name="eval")
 app.command()(train.train)
+app.command()(train.insert)
+app.add_typer(model.app, name="model")
 
 
 def _show_version(asked: bool) -> None:

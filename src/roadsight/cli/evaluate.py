@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from roadsight.cli.console import note, tracked
-from roadsight.cli.options import AsJson, Calib, Correction, Runtime, Stereo, calibration_of, two_numbers
+from roadsight.cli.options import AsJson, Calib, Correction, Runtime, Stereo, calibration_of, names, two_numbers
 from roadsight.errors import InputError
 
 if TYPE_CHECKING:
@@ -28,20 +28,32 @@ def boxes(
         str | None,
         Option(metavar="SIDExAHEAD", help="Score only so many metres to either side and ahead, such as 5x34."),
     ] = None,
+    split: Annotated[Path | None, Option(metavar="FILE", help="Score only the frames that it lists.")] = None,
+    open_set: Annotated[bool, Option("--open-set", help="Score every class but the known ones as Unknown.")] = False,
+    known: Annotated[
+        str | None, Option(metavar="LIST", help="Sets --open-set, whose known classes are Car, Pedestrian and Cyclist.")
+    ] = None,
+    by_distance: Annotated[bool, Option("--by-distance", help="Also score each band of distance.")] = False,
+    plots: Annotated[Path | None, Option(metavar="DIR", help="Draw precision, and AP by distance.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Average precision in 2D, from above and in 3D, and orientation, by KITTI's rules."""
     from roadsight.evaluation.average_precision import Region
-    from roadsight.evaluation.boxes import evaluate_boxes
+    from roadsight.evaluation.boxes import Comparison
+    from roadsight.evaluation.open_set import PAPER_CLASSES
 
-    scores, missing = evaluate_boxes(
-        labels, results, Region(*two_numbers(region, "--region", "5x34")) if region else None
-    )
-    if missing:
+    within = Region(*two_numbers(region, "--region", "5x34")) if region else None
+    comparison = Comparison.read(labels, results, names(known) or (PAPER_CLASSES if open_set else ()), split)
+    if missing := comparison.missing:
         note(
             f"{len(missing)} labelled frames, such as {missing[0]}, have no result file. Their objects count as missed."
         )
-    _print_scores(scores, as_json)
+    scores, bands = comparison.scores(within), comparison.by_distance(within) if by_distance or plots else {}
+    if plots:
+        from roadsight.evaluation.box_plots import draw_box_plots
+
+        draw_box_plots(scores, bands, plots)
+    _print_scores(scores, as_json, bands if by_distance else {})
 
 
 @app.command()
@@ -53,7 +65,7 @@ def left(
     """2D average precision and orientation of the left-image branch alone."""
     from roadsight.evaluation.left import BUILTIN, evaluate_left
 
-    _print_scores(evaluate_left(folder, model or BUILTIN, tracked), as_json)
+    _print_scores(evaluate_left(folder, model or BUILTIN, tracked), as_json, {})
 
 
 @app.command()
@@ -91,11 +103,12 @@ def depth(
     print(json.dumps(asdict(scores)) if as_json else words)
 
 
-def _print_scores(scores: "Scores", as_json: bool) -> None:
+def _print_scores(scores: "Scores", as_json: bool, bands: dict[str, "Scores"]) -> None:
     for remark in scores.notes:
         note(remark)
     if as_json:
-        print(json.dumps(scores.table))
+        extra = {band: {"labels": part.counts} | part.table for band, part in bands.items()}
+        print(json.dumps(scores.table | ({"by_distance": extra} if bands else {})))
         return
     print(f"{'':<22}{'R40':^24}{'R11':^24}\n{'Class':<12}{'IoU':<5}{'':<5}" + "    easy     mod    hard" * 2)
     for name, overlaps in scores.table.items():
@@ -104,3 +117,10 @@ def _print_scores(scores: "Scores", as_json: bool) -> None:
                 print(
                     f"{name:<12}{overlap:<5}{metric:<5}" + "".join(f"{x:8.2f}" for x in values["R40"] + values["R11"])
                 )
+    if bands:
+        print(f"\n{'R40, moderate (labels)':<24}" + "".join(f"{band + ' m':>14}" for band in bands))
+    for figure in scores.headline("3d") if bands else ():
+        cells = [(part.headline("3d").get(figure), part.counts.get(figure.split()[0])) for part in bands.values()]
+        print(
+            f"{figure:<24}" + "".join(f"{f'{ap:.1f} ({n[1]})' if n and ap is not None else '-':>14}" for ap, n in cells)
+        )

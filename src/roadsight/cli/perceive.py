@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from roadsight.streaming.run import Result
 
 _SAVE_HELP = (
-    "Any of objects, picture, cloud, clean-cloud, disparity, depth, kitti, video, mcap and rrd, with commas between. "
-    "By default objects and picture, and cloud too for one pair."
+    "Any of objects, picture, cloud, clean-cloud, disparity, depth, kitti, kitti-server, video, mcap and rrd, with "
+    "commas between. By default objects and picture, and cloud too for one pair."
 )
 _MIN_HEIGHT_HELP = "The lowest thing that blocks the corridor. By default 0.15 for a car and 0.04 for a small robot."
 

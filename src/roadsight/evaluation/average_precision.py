@@ -26,9 +26,11 @@ class Region:
 
     side_m: float
     ahead_m: float
+    beyond_m: float = -np.inf
 
     def holds(self, boxes: Boxes) -> np.ndarray:
-        return (np.abs(boxes.center[:, 0]) <= self.side_m) & (boxes.center[:, 2] <= self.ahead_m)
+        x, _, z = boxes.center.T
+        return (np.abs(x) <= self.side_m) & (z <= self.ahead_m) & (z > self.beyond_m)
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,15 @@ class Scores:
 
     table: dict[str, Any]
     counts: dict[str, list[int]]  # of the labels that count at each difficulty
+    precision: dict[tuple[str, str, str], np.ndarray]  # by class, overlap and metric: (3, 41), at recalls from 0 to 1
+
+    def headline(self, metric: str) -> dict[str, float]:
+        """Moderate AP at 40 recall points, by a name such as "Car AP3D 0.7"."""
+        return {
+            f"{name} AP{metric.upper()} {overlap}": metrics[metric]["R40"][1]
+            for name, overlaps in self.table.items()
+            for overlap, metrics in overlaps.items()
+        }
 
     @property
     def notes(self) -> list[str]:
@@ -61,12 +72,18 @@ class _Frames:
 
 
 def score_boxes(
-    frames: Sequence[tuple[Labels, Labels]], region: Region | None = None, metrics: Sequence[str] = METRICS
+    frames: Sequence[tuple[Labels, Labels]],
+    region: Region | None = None,
+    metrics: Sequence[str] = METRICS,
+    overlaps: Sequence[float] = (),
 ) -> Scores:
-    """Score (labels, results) for each frame. With "2d" comes "aos", the average orientation similarity."""
+    """Score (labels, results) for each frame, at KITTI's overlaps for each class and at `overlaps`.
+
+    With "2d" comes "aos", the average orientation similarity.
+    """
     joined = _join(frames, spatial=set(metrics) != {"2d"})
     table: dict[str, Any] = {}
-    counts = {}
+    counts, precision = {}, {}
     present = {*joined.labels.boxes.label.tolist(), *joined.results.boxes.label.tolist()}
     others = sorted(set(joined.results.boxes.label.tolist()) - {*CLASSES, UNKNOWN, DONT_CARE})
     for name in (name for name in (*CLASSES, UNKNOWN, *others) if name in present):
@@ -74,14 +91,15 @@ def score_boxes(
         counts[name.capitalize()] = [int(np.sum(labels == 1)) for labels, _ in roles]
         if not counts[name.capitalize()][2]:
             continue
-        for least in _OVERLAPS.get(name, _SMALL_OVERLAPS):
+        for least in sorted({*_OVERLAPS.get(name, _SMALL_OVERLAPS), *overlaps}, reverse=True):
             entry = table.setdefault(name.capitalize(), {})[str(least)] = {}
             for metric in metrics:
                 curves = np.array([_curves(joined, metric, least, *role) for role in roles])
                 entry[metric] = _averages(curves[:, 0])
+                precision[name.capitalize(), str(least), metric] = curves[:, 0]
                 if metric == "2d":
                     entry["aos"] = _averages(curves[:, 1])
-    return Scores(table, counts)
+    return Scores(table, counts, precision)
 
 
 def _averages(curves: np.ndarray) -> dict[str, list[float]]:

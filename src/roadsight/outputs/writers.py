@@ -22,6 +22,7 @@ from roadsight.sources.labels import format_labels
 # The outputs that are one file for the run, and their writers, which are imported only when they are asked for.
 _STREAMS = {
     "objects": ("objects.jsonl", "objects:objects_writer"),
+    "kitti-server": ("kitti-server.zip", "submission:submission_writer"),
     "video": ("picture.mp4", "video:video_writer"),
     "mcap": ("scenes.mcap", "ros:mcap_writer"),
     "rrd": ("scenes.rrd", "viewer:rerun_writer"),

@@ -57,7 +57,7 @@ class Detector:
         logits, boxes, described, shape_logits, shape_boxes = (
             output[0].astype(np.float64) for output in self._engine("decode", *looked, *felt)
         )
-        chances, foreground = _sigmoid(logits), _sigmoid(shape_logits[:, 0]) * (relief is not None)
+        chances, foreground = sigmoid(logits), sigmoid(shape_logits[:, 0]) * (relief is not None)
         known = chances[:, :-1].max(1)
         # MNPF. Neighbouring queries can settle on one object, so the best of them speaks for its class.
         anomaly = np.maximum(foreground - (known * (iou_2d(shape_boxes, boxes) > 0.5)).max(1).clip(min=known), 0)
@@ -95,7 +95,7 @@ class Detector:
         batches = np.resize(patches.pixels, (-(-count // FITTED_AT_ONCE), FITTED_AT_ONCE, *patches.pixels.shape[1:]))
         answers = np.concatenate([self._engine("fit", batch)[0].astype(np.float64) for batch in batches])[:count]
         boxes = patches.decode(answers, anomaly)
-        return replace(boxes, score=boxes.anomaly * (0.6 + 0.6 * np.minimum(_sigmoid(answers[:, QUALITY]), 2 / 3)))
+        return replace(boxes, score=boxes.anomaly * (0.6 + 0.6 * np.minimum(sigmoid(answers[:, QUALITY]), 2 / 3)))
 
 
 def image_boxes(box2d: np.ndarray, canvas: Canvas, camera: Camera, size: tuple[int, int]) -> np.ndarray:
@@ -107,7 +107,7 @@ def image_boxes(box2d: np.ndarray, canvas: Canvas, camera: Camera, size: tuple[i
     return np.clip(np.concatenate([mapped.min(1), mapped.max(1)], axis=1), 0, (size[0] - 1, size[1] - 1) * 2)
 
 
-def _sigmoid(logits: np.ndarray) -> np.ndarray:
+def sigmoid(logits: np.ndarray) -> np.ndarray:
     return 1 / (1 + np.exp(-logits))
 
 

@@ -17,6 +17,7 @@ from roadsight.perception.ground import fit_road
 from roadsight.perception.landmarks import find_landmarks
 from roadsight.perception.matching import Match, Matcher, match
 from roadsight.perception.objects import locate
+from roadsight.perception.paper_detector import PaperDetector
 from roadsight.perception.rectifier import Rectifier
 from roadsight.perception.relief import relief
 from roadsight.perception.scene import Scene
@@ -58,6 +59,7 @@ class Pipeline:
         self.rig, self.corridor = rig, corridor or Corridor()
         self._matcher: Matcher = SemiGlobalMatcher()
         self._detector: Detector | None = None
+        self._paper: PaperDetector | None = None
         self._rectifier = Rectifier()
         self._turn = threading.Lock()
         detects = model not in (None, "none")
@@ -66,7 +68,13 @@ class Pipeline:
                 model = Engine(
                     ModelFile(BUILTIN if model in (None, "none", "builtin") else Path(str(model))), runtime, exact
                 )
-            self._detector = Detector(model) if detects else None
+            self._engine = model
+            if (
+                model.model.architecture == "ddstereo"
+            ):  # it has no matcher, so depth and free space need the built-in one
+                self._paper, model = PaperDetector(model.model.preset), Engine(ModelFile(), runtime, exact)
+            elif detects:
+                self._detector = Detector(model)
             self._matcher = LearnedMatcher(model) if stereo == "builtin" else self._matcher
 
     def __call__(
@@ -81,6 +89,8 @@ class Pipeline:
             raise InputError("there is no rig. Give one to the pipeline, or with the pair")
         rectify = self._rectifier.choose(rig, left, right)
         (left, right), rig = rectify(left, right), rectify.rig
+        if self._paper:
+            self._paper.check(rig)
         height, width = left.shape[:2]
         scene = Scene.blind(left.copy(), rig, self.corridor, previous)  # a copy: a camera may reuse its buffer
 
@@ -94,7 +104,7 @@ class Pipeline:
             if matched.shows_nothing:
                 return scene
             road = fit_road(matched)
-            place_boxes, camera_from_boxes = self._detect(left, rig, matched, road)
+            place_boxes, camera_from_boxes = self._detect(left, right, rig, matched, road)
             boxes, clear = both(place_boxes, lambda: clear_ahead(matched, road, self.corridor))
         return replace(
             scene,
@@ -106,11 +116,11 @@ class Pipeline:
             road=road,
             camera_from_boxes=camera_from_boxes,
             alignment=alignment,
-            named=self._detector is not None,
+            named=bool(self._detector or self._paper),
         )
 
     def _detect(
-        self, left: np.ndarray, rig: Rig, matched: Match, road: Road | None
+        self, left: np.ndarray, right: np.ndarray, rig: Rig, matched: Match, road: Road | None
     ) -> tuple[Callable[[], Boxes], np.ndarray]:
         """Run what needs every core. Return the rest of the work, and the rotation that the boxes stand upright in."""
         if detector := self._detector:
@@ -118,6 +128,9 @@ class Pipeline:
             image, shape = both(lambda: canvas.picture(left, rig.camera), lambda: relief(matched, road, canvas))
             found = detector.detect(image, shape)
             return lambda: locate(found, detector, canvas, matched, rig), canvas.camera_from_canvas
+        if paper := self._paper:
+            answers = self._engine("detect", paper.views(left, right))
+            return lambda: paper.boxes(answers, rig), np.eye(3)
         if road:
             return lambda: find_clusters(matched, road, self.corridor, rig), road.camera_from_level
         return lambda: Boxes.of([]), np.eye(3)

@@ -16,6 +16,11 @@ if TYPE_CHECKING:
 BUILTIN = Path(__file__).parent.parent / "weights" / "compact.onnx"
 FORMAT_VERSION = 1
 METADATA_KEY = "roadsight"
+WEIGHT = "weight:"  # in front of a parameter's own name
+_NEEDED = {
+    "compact": ("classes", "focal_px"),
+    "ddstereo": ("classes", "size", "top_share", "rig", "anomaly", "threshold"),
+}
 _LARGEST_BYTES = 1 << 30
 
 Ranges = dict[str, list[float]]  # the least and greatest value of each tensor that may be rounded to 8 bits
@@ -31,23 +36,19 @@ class ModelFile:
             if (version := metadata["format"]) == FORMAT_VERSION:
                 self.preset: dict[str, Any] = metadata["preset"]
                 self.ranges: Ranges = metadata["ranges"]
-        except (KeyError, TypeError, ValueError):
+                self.architecture: str = self.preset.get("architecture", "compact")
+                if any(self.preset[name] is None for name in _NEEDED[self.architecture]):
+                    raise KeyError
+        except (AttributeError, KeyError, TypeError, ValueError):
             raise InputError(f"{path}: this is not a model file that `roadsight train` wrote") from None
         if version != FORMAT_VERSION:
             raise InputError(f"{path}: model format {version} needs a newer Roadsight")
 
     @cached_property
     def proto(self) -> "onnx.ModelProto":
-        import onnx
-        from google.protobuf.message import DecodeError
+        from roadsight.runtime.onnx_file import parse_onnx
 
-        try:
-            proto = onnx.load_model_from_string(self._content)
-        except DecodeError as error:
-            raise ValueError(error) from None
-        if any(tensor.external_data for tensor in proto.graph.initializer):
-            raise ValueError("a model may not refer to other files")
-        return proto
+        return parse_onnx(self._content)
 
     def stage(self, name: str, shapes: Shapes) -> "onnx.ModelProto":
         """The part of the graph whose inputs and outputs have the prefix `name/`, for inputs of these shapes."""

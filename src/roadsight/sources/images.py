@@ -27,19 +27,30 @@ def read_image(path: Path) -> np.ndarray:
 
 def decode_image(content: bytes) -> np.ndarray:
     """A file's pixels at their own bit depth: grey (H, W) or RGB (H, W, 3). EXIF rotation is not applied."""
-    try:
-        # Pillow reads the size from the header, so that a huge image is refused before it is decoded.
-        with Image.open(io.BytesIO(content), formats=_FORMATS) as header:
-            check_size(*header.size)
-            header.verify()
-    except Image.DecompressionBombError:
-        raise InputError(f"the image is over the limit of {MOST_PIXELS // 10**6} megapixels. Scale it down") from None
-    except (OSError, SyntaxError):
-        raise InputError("the image is broken, cut short, or not an image") from None
+    _checked_size(io.BytesIO(content))
     flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR | cv2.IMREAD_IGNORE_ORIENTATION
     if (image := cv2.imdecode(np.frombuffer(content, np.uint8), flags)) is None:
         raise InputError("the image is broken or cut short")
     return image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
+
+
+def image_size(path: Path) -> tuple[int, int]:
+    """Width and height, without decoding the pixels."""
+    with about(path):
+        return _checked_size(path)
+
+
+def _checked_size(file: Path | io.BytesIO) -> tuple[int, int]:
+    """Pillow reads the size from the header, so that a huge image is refused before it is decoded."""
+    try:
+        with Image.open(file, formats=_FORMATS) as header:
+            check_size(*header.size)
+            header.verify()
+            return header.size
+    except Image.DecompressionBombError:
+        raise InputError(f"the image is over the limit of {MOST_PIXELS // 10**6} megapixels. Scale it down") from None
+    except (OSError, SyntaxError):
+        raise InputError("the image is broken, cut short, or not an image") from None
 
 
 def encode_image(image: np.ndarray, suffix: str, *settings: int) -> bytes:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -35,10 +36,13 @@ class Labels:
         return cls(Boxes.join([part.boxes for part in parts]), *map(np.concatenate, columns))
 
 
-def parse_labels(lines: Iterable[str], label_from_camera: Offset = (0, 0, 0)) -> Labels:
-    """Labels from their lines, moved into the camera's frame when the rig's `label_from_camera` is given."""
+def parse_labels(lines: Iterable[str], label_from_camera: Offset = (0, 0, 0), numbers: Sequence[int] = ()) -> Labels:
+    """Labels from their lines, moved into the camera's frame when the rig's `label_from_camera` is given.
+
+    `numbers` are the lines' own, where they were picked from a longer file.
+    """
     names, rows = [], []
-    for number, line in enumerate(lines, 1):
+    for number, line in zip(numbers or count(1), lines, strict=False):
         words = line.split()
         if not words or words[0].startswith("#"):
             continue
@@ -66,10 +70,11 @@ def read_labels(path: Path, label_from_camera: Offset = (0, 0, 0)) -> Labels:
         return parse_labels(text.splitlines(), label_from_camera)
 
 
-def format_labels(boxes: Boxes, label_from_camera: Offset = (0, 0, 0)) -> str:
-    """Result lines, which end in the score. Truncation and occlusion are not known, and are written as -1."""
+def format_labels(boxes: Boxes, label_from_camera: Offset = (0, 0, 0), as_truth: bool = False) -> str:
+    """Result lines, which end in the score, with -1 for truncation and occlusion; or labels of things in plain view."""
     base = boxes.center + label_from_camera + boxes.size[:, 2:] * (0, 0.5, 0)
     table = np.column_stack([boxes.alpha, boxes.box2d, boxes.size[:, ::-1], base, boxes.yaw])
     names = ["DontCare" if label == DONT_CARE else label.capitalize() for label in boxes.label]
-    rows = zip(names, table, boxes.score, strict=True)
-    return "".join(f"{name} -1 -1 {' '.join(f'{x:.3f}' for x in row)} {score:.5f}\n" for name, row, score in rows)
+    state, ends = ("0.00 0", [""] * len(boxes)) if as_truth else ("-1 -1", [f" {score:.5f}" for score in boxes.score])
+    rows = zip(names, table, ends, strict=True)
+    return "".join(f"{name} {state} {' '.join(f'{x:.3f}' for x in row)}{end}\n" for name, row, end in rows)

@@ -7,11 +7,10 @@ import cv2
 import numpy as np
 
 from roadsight.geometry import Box, Boxes, Camera
-from roadsight.geometry.boxes import UNKNOWN
 from roadsight.geometry.overlap import covered_2d
 from roadsight.rig import Rig
 from roadsight.synthetic.mesh import Material, Mesh, block
-from roadsight.synthetic.obstacles import obstacle
+from roadsight.synthetic.obstacles import Props
 from roadsight.synthetic.render import NO_SKY, Light, Pose, Stage
 from roadsight.synthetic.street import Actor
 
@@ -25,7 +24,7 @@ def insert_obstacles(
     present: Boxes,
     count: int,
     rng: np.random.Generator,
-    library: Sequence[Mesh] = (),
+    props: Props,
     depth: np.ndarray | None = None,
 ) -> Boxes:
     """Paint up to `count` obstacles into the RGB `views` (left, or left and right), and return their boxes.
@@ -36,7 +35,7 @@ def insert_obstacles(
     size = (views[0].shape[1], views[0].shape[0])
     chosen: list[tuple[Actor, Pose, Box]] = []
     for x, y, z in spots[rng.integers(len(spots), size=_TRIES * count)] if len(spots) else ():
-        actor = Actor(UNKNOWN, obstacle(rng, library), x, z, rng.uniform(-np.pi, np.pi))
+        actor = Actor(props.label, props.draw(rng), x, z, rng.uniform(-np.pi, np.pi))
         pose = Pose.above_ground(y)
         box = actor.box(rig.camera, size, pose)
         if _has_room(box, Boxes.join([present, Boxes.of([box for _, _, box in chosen])]), depth):

@@ -1,22 +1,61 @@
 """Things of no known class: procedural shapes, and meshes from files."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from roadsight.errors import InputError
+from roadsight.geometry.boxes import UNKNOWN
+from roadsight.sources.meshes import SUFFIXES, read_scene
 from roadsight.synthetic.mesh import Material, Mesh, blob, block, lathe, tilt
 
 _GREY = (128, 128, 128, 255)
 
 
-def load_mesh(path: Path) -> Mesh:
-    """A model whose y axis is up, with its textures reduced to a colour a face. This needs the `train` extra."""
-    import trimesh
+@dataclass(frozen=True, eq=False)
+class Props:
+    """What to put on the road. Unknowns are varied widely; things with a `label` keep their shape and colours."""
 
+    library: Sequence[Mesh] = ()
+    label: str = UNKNOWN
+    height_m: float | None = None  # by default, a labelled mesh is taken to be in metres
+
+    def __post_init__(self) -> None:
+        if self.label.split() != [self.label]:
+            raise InputError(f"a class name is one word, such as traffic_cone, not {self.label!r}")
+        if self.label == UNKNOWN:
+            return
+        if not self.library:
+            raise InputError(f"give the meshes that show what a {self.label} is, with --meshes")
+        if not all(0.05 < (self.height_m or mesh.size[2]) < 6 for mesh in self.library):
+            raise InputError("a mesh would be under 5 cm or over 6 m tall. Give its true height with --height")
+
+    def draw(self, rng: np.random.Generator) -> Mesh:
+        if self.label == UNKNOWN and not (self.library and self.height_m):
+            return obstacle(rng, self.library)
+        mesh = self.library[int(rng.integers(len(self.library)))]
+        mesh = mesh.moved((0, 0, 0), np.pi / 2) if mesh.size[1] > 1.05 * mesh.size[0] else mesh
+        return mesh.stretched((self.height_m or mesh.size[2]) / mesh.size[2] * rng.uniform(0.9, 1.1)).grounded()
+
+
+def load_meshes(place: Path | None) -> list[Mesh]:
+    """The model in a file, or those in a folder."""
+    if place is None:
+        return []
+    paths = (
+        [path for path in sorted(place.glob("[!.]*")) if path.suffix.lower() in SUFFIXES] if place.is_dir() else [place]
+    )
+    if not paths:
+        raise InputError(f"{place}: there are no {', '.join(SUFFIXES)} files here")
+    return [load_mesh(path) for path in paths]
+
+
+def load_mesh(path: Path) -> Mesh:
+    """A model whose y axis is up, with its textures reduced to a colour a face."""
     parts = []
-    for part in trimesh.load_scene(path).dump():
+    for part in read_scene(path):
         visual = part.visual
         colours = visual.material.to_color(visual.uv) if visual.kind == "texture" else visual.vertex_colors
         colours = np.broadcast_to(_GREY if colours is None else colours, (len(part.vertices), 4))

@@ -7,7 +7,9 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from roadsight.perception import attributes as A
-from roadsight.training.networks.decoder import STRIDE, Decoded, QueryDecoder, at_cells, boxes_at, cell_centres, peaks
+from roadsight.training.networks.appearance import AppearanceBranch
+from roadsight.training.networks.decoder import STRIDE, Decoded, at_cells, boxes_at, cell_centres, peaks
+from roadsight.training.networks.foreground import ForegroundBranch
 
 IGNORED, PADDING = -1, -2
 _PEAK_QUERIES, _OBJECT_QUERIES = 12, 20
@@ -33,8 +35,9 @@ def overlap(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
     return shared / union, shared / union - (hull - union) / hull
 
 
-def detection_loss(features: Tensor, dense: Tensor, decoder: QueryDecoder, targets: Targets) -> dict[str, Tensor]:
+def branch_loss(branch: AppearanceBranch | ForegroundBranch, images: Tensor, targets: Targets) -> dict[str, Tensor]:
     """Named losses. The queries are the heat map's own peaks and cells drawn from near each object's centre."""
+    features, dense = branch(images)
     heat, reach = dense[:, :-4].float(), dense[:, -4:].float()
     nearness, cared = _nearness(targets, *heat.shape[2:])
     closest, owner = nearness.max(1)
@@ -50,7 +53,7 @@ def detection_loss(features: Tensor, dense: Tensor, decoder: QueryDecoder, targe
     losses["reach"] = 2 * (1 - overlap(boxes, truth.boxes)[1])[assigned].sum() / count
 
     jitter = 0.04 * torch.randn_like(boxes) * (boxes[..., 2:] - boxes[..., :2]).repeat(1, 1, 2)
-    answers = decoder(features, cells, boxes.detach() + jitter.detach())
+    answers = branch.decoder(features, cells, boxes.detach() + jitter.detach())
     scored = assigned | at_cells(cared[:, None, None], cells)[..., 0]
     for answer in answers:
         for name, loss in _layer_losses(answer, truth, assigned, scored).items():

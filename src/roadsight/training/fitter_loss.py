@@ -16,7 +16,7 @@ def fitter_loss(answers: Tensor, wanted: Tensor) -> dict[str, Tensor]:
     error = answers[:, :QUALITY] - wanted
     side, height = wanted[:, FOOTPRINT].exp(), wanted[:, HEIGHT].exp()
     offset = error[:, OFFSET].abs() / torch.stack([side, height, side], 1)
-    overlap = torch.from_numpy(_overlaps(answers.detach().numpy(), wanted.numpy())).float()
+    overlap = torch.from_numpy(_overlaps(answers.numpy(force=True), wanted.numpy(force=True))).to(answers)
     return {
         "centre": 2 * offset.log1p().sum(1).mean(),
         "size": (

@@ -22,6 +22,13 @@ def half_size_disparity(logits: Tensor, blend: Tensor) -> Tensor:
     return F.pixel_shuffle((weights * around).sum(2), 2)[:, 0]
 
 
+def level_entropy(logits: Tensor, level: Tensor) -> Tensor:
+    """Cross-entropy (..., K) of logits (..., levels) with K true levels, each shared by two whole ones."""
+    level = level.clamp(0, logits.shape[-1] - 1.001)
+    below, log_chance = level.long(), logits.log_softmax(-1)
+    return -torch.lerp(log_chance.gather(-1, below), log_chance.gather(-1, below + 1), level - below)
+
+
 def matcher_loss(logits: Tensor, blend: Tensor, truth: Tensor, weight: Tensor) -> dict[str, Tensor]:
     """Named losses against disparity (B, H/2, W/2), which counts by `weight` of the same shape."""
     with torch.autocast(logits.device.type, enabled=False):
@@ -29,9 +36,7 @@ def matcher_loss(logits: Tensor, blend: Tensor, truth: Tensor, weight: Tensor) -
         total = weight.sum().clamp(min=1)
         error = (half_size_disparity(logits, blend.float()) - truth).abs()
         level, share = (F.pixel_unshuffle(x[:, None], 2).permute(0, 2, 3, 1) for x in (truth, weight))
-        level = ((NEAREST_PX - level) / LEVEL_PX).clamp(0, LEVELS - 1.001)
-        below, log_chance = level.long(), logits.log_softmax(3)
-        entropy = -torch.lerp(log_chance.gather(3, below), log_chance.gather(3, below + 1), level - below)
+        entropy = level_entropy(logits, (NEAREST_PX - level) / LEVEL_PX)
         return {
             "volume": (entropy * share).sum() / total,
             # Logarithmic, so that wrong labels and wrong peaks do not drown the sub-pixel error.

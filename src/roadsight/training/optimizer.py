@@ -39,7 +39,42 @@ def _orthogonalised(matrix: Tensor) -> Tensor:
     return matrix
 
 
-def optimizers(network: nn.Module, rate: float, dtype: torch.dtype) -> list[torch.optim.Optimizer]:
+class Optimizers:
+    """Muon and Adam as above, or plain Adam at one rate."""
+
+    def __init__(self, network: nn.Module, kind: str, rate: float, weight_decay: float, dtype: torch.dtype) -> None:
+        learning = [weight for weight in network.parameters() if weight.requires_grad]
+        self._parts = (
+            _by_shape(network, rate, dtype)
+            if kind == "muon"
+            else [torch.optim.Adam(learning, rate, weight_decay=weight_decay, fused=True)]
+        )
+        self._rates = [[group["lr"] for group in part.param_groups] for part in self._parts]
+
+    def step(self, factor: float) -> None:
+        for part, rates in zip(self._parts, self._rates, strict=True):
+            for group, rate in zip(part.param_groups, rates, strict=True):
+                group["lr"] = rate * factor
+            part.step()
+
+    def tensors(self) -> dict[str, dict[str, Tensor]]:
+        states = {type(part).__name__: part.state_dict()["state"] for part in self._parts}
+        return {
+            kind: {f"{i}/{name}": x for i in state for name, x in state[i].items()} for kind, state in states.items()
+        }
+
+    def restore(self, tensors: dict[str, dict[str, Tensor]]) -> None:
+        for part in self._parts:
+            saved, weights = part.state_dict(), [weight for group in part.param_groups for weight in group["params"]]
+            for key, value in tensors.get(type(part).__name__, {}).items():
+                index, name = key.split("/")
+                # Fused Adam walks through memory in step with the weight, so the two must be laid out alike.
+                like = torch.empty_like(weights[int(index)]).copy_(value) if value.ndim else value
+                saved["state"].setdefault(int(index), {})[name] = like
+            part.load_state_dict(saved)
+
+
+def _by_shape(network: nn.Module, rate: float, dtype: torch.dtype) -> list[torch.optim.Optimizer]:
     """Optimisers whose steps change each matrix by `rate` of its size, and a pretrained trunk's by less."""
     muon, adam = [], []
     for name, weight in network.named_parameters():

@@ -9,11 +9,11 @@ import onnx
 
 from roadsight.perception.pipeline import Pipeline
 from roadsight.runtime.engine import Engine
-from roadsight.runtime.model_file import ModelFile
+from roadsight.runtime.model_file import WEIGHT, ModelFile, Ranges
 from roadsight.runtime.onnxruntime_backend import compile_graph
 from roadsight.training.data.frames import Frame
 
-_STAGES = ("match", "look", "feel")  # the decoders have no convolutions
+_STAGES = ("match", "look", "feel", "detect")  # the decoders have no convolutions
 _KEPT_PERCENT = 99.998  # the rest is clipped, which costs less than coarser steps
 
 
@@ -29,7 +29,7 @@ class _Recorder(Engine):
             return super().__call__(stage, *inputs)
         part = self.model.stage(stage, tuple(array.shape for array in inputs))
         own = len(part.graph.output)
-        names = list(dict.fromkeys(node.input[0] for node in part.graph.node if node.op_type == "Conv"))
+        names = list(dict.fromkeys(name for weight, name in _inputs(part.graph).items() if _is_rounded(stage, weight)))
         names = [name for name in names if name not in {value.name for value in part.graph.output}]
         part.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
         outputs = compile_graph(part)(inputs)
@@ -38,7 +38,7 @@ class _Recorder(Engine):
         return outputs[:own]
 
 
-def activation_ranges(model: Path, frames: Iterable[Frame]) -> dict[str, list[float]]:
+def activation_ranges(model: Path, frames: Iterable[Frame]) -> Ranges:
     """The least and greatest value of each tensor, as the pipeline runs on these pairs."""
     recorder = _Recorder(ModelFile(model))
     pipeline = Pipeline(model=recorder)
@@ -48,3 +48,20 @@ def activation_ranges(model: Path, frames: Iterable[Frame]) -> dict[str, list[fl
         name: [float(np.min(found)), float(np.percentile(np.array(found)[:, 1], 90))]
         for name, found in recorder.extremes.items()
     }
+
+
+def carried_ranges(source: ModelFile, target: ModelFile) -> Ranges:
+    """The ranges of `source`, under the names that the same tensors have in `target`."""
+    old, new = _inputs(source.proto.graph), _inputs(target.proto.graph)
+    return {new[weight]: source.ranges[name] for weight, name in old.items() if name in source.ranges}
+
+
+def _inputs(graph: onnx.GraphProto) -> dict[str, str]:
+    """The tensor that each convolution reads, by the name of its weights."""
+    stored = {node.output[0]: node.input[0].removeprefix(WEIGHT) for node in graph.node if node.op_type == "Cast"}
+    return {stored[node.input[1]]: node.input[0] for node in graph.node if node.op_type == "Conv"}
+
+
+def _is_rounded(stage: str, weight: str) -> bool:
+    """Of DDStereo, only the trunk: the rest turns correlation into metres, which needs more than 8 bits."""
+    return stage != "detect" or weight.startswith("trunk.")

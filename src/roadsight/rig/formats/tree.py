@@ -11,8 +11,8 @@ import yaml
 from roadsight.errors import InputError
 from roadsight.rig.formats.parts import image_size, shaped
 from roadsight.rig.formats.text import numbers
+from roadsight.yaml_text import parse_yaml
 
-_MOST_NESTING = 12
 _MOST_VALUES = 16  # in one list, so that aliases cannot multiply
 
 
@@ -29,9 +29,7 @@ class Tree:
             if text.lstrip().startswith("<"):
                 values = {node.tag: node.findtext("data") or node.text for node in ElementTree.fromstring(text.strip())}
             else:
-                text = re.sub(r"(?m)^\s*%YAML.*", "", text).expandtabs(4)
-                _check_nesting(text)
-                values = yaml.load(text, _Loader)
+                values = parse_yaml(re.sub(r"(?m)^\s*%YAML.*", "", text).expandtabs(4))
         except (ElementTree.ParseError, yaml.YAMLError) as error:
             raise InputError(
                 f"this is no calibration that Roadsight knows ({' '.join(str(error).split())[:160]})"
@@ -77,22 +75,6 @@ class Tree:
         return next(self.values[name] for name in names.lower().split() if name in self.values)
 
 
-class _Loader(yaml.BaseLoader):
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
-        mapping = super().construct_mapping(node, deep)
-        if len(mapping) < len(node.value):
-            raise InputError(f"a name is given twice, from line {node.start_mark.line + 1} on")
-        return mapping
-
-
 def _joined(items: object) -> object:
     plain = isinstance(items, list) and len(items) <= _MOST_VALUES and all(isinstance(item, str) for item in items)
     return " ".join(items) if plain else items  # type: ignore[arg-type]
-
-
-def _check_nesting(text: str) -> None:
-    depth = 0
-    for event in yaml.parse(text, yaml.BaseLoader):
-        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-        if depth > _MOST_NESTING:
-            raise InputError(f"the file is nested more than {_MOST_NESTING} deep")

@@ -35,7 +35,7 @@ class Corpus:
             raise InputError(f"{self.root}: there is no {missing[0]} here. docs/training.md gives the layout")
 
     def left_images(self) -> list[Frame]:
-        return [frame for frame in object_frames(self.root / "left-train") if not self._held_out(frame)]
+        return [frame.simplified() for frame in object_frames(self.root / "left-train") if not self._held_out(frame)]
 
     def detector_pairs(self) -> list[Frame]:
         """Real pairs, with labels or without."""
@@ -53,7 +53,8 @@ class Corpus:
     @cached_property
     def _colour_pairs(self) -> list[Frame]:
         tracking = tracking_frames(self.root / "tracking")[::3]  # neighbours are nearly the same
-        return object_frames(self.root / "stereo") + tracking + object_frames(self.root / "road")
+        frames = object_frames(self.root / "stereo") + tracking + object_frames(self.root / "road")
+        return [frame.simplified() for frame in frames]
 
     @cached_property
     def _grey_pairs(self) -> list[Frame]:

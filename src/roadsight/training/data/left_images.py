@@ -4,53 +4,74 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
-from torch import Tensor
 
+from roadsight.sources.images import as_image, rgb
 from roadsight.training.data.crops import Crop, channels_first, padded_targets
 from roadsight.training.data.frames import Frame
 from roadsight.training.data.photometric import degraded, exposed
-from roadsight.training.detection_loss import Targets
+from roadsight.training.detection_loss import IGNORED
+from roadsight.training.trainer import Batch
 
 _EMPHASIS = {"pedestrian": 2.0, "cyclist": 4.5, "van": 1.2, "truck": 1.2, "unknown": 0.6}
-_SMALL, _LARGE = (224, 128), (352, 192)
+_SMALL, _LARGE = (224, 128), (384, 192)
+_MIXED_SHARE = 0.25
+_STRESSED_ODDS = 0.4
 
 
 class LeftImages:
-    """Crops at about `focal_px`. Most are small and centred on an object, since empty road teaches little."""
+    """Crops at about `focal_px`. Most are small and centred on an object, since empty road teaches little.
 
-    def __init__(self, frames: Sequence[Frame], classes: Sequence[str], focal_px: float) -> None:
+    The `stressed` classes get a fixed share of the crops, however few their labels are.
+    """
+
+    def __init__(
+        self, frames: Sequence[Frame], classes: Sequence[str], focal_px: float, stressed: Sequence[str] = ()
+    ) -> None:
         self.classes, self.focal_px = classes, focal_px
-        self.anchors, weights = [], []
+        self.anchors, weights, labels = [], [], []
         for frame in frames:
             assert frame.boxes is not None
             boxes = frame.boxes[np.isin(frame.boxes.label, classes)]
             for box in boxes:
                 left, top, right, bottom = box.box2d
                 self.anchors.append((frame, np.array([left + right, top + bottom]) / 2))
+                labels.append(box.label)
                 tiny = (bottom - top) * focal_px / frame.rig.camera.fy < 14
                 weights.append(_EMPHASIS.get(box.label, 1.0) * (0.3 if tiny else 1.0) / len(boxes) ** 0.35)
         self.chance = np.array(weights) / sum(weights)
+        for name in set(stressed) & set(labels):
+            own = np.array(labels) == name
+            self.chance[own] *= _STRESSED_ODDS / len(stressed) / self.chance[own].sum()
+        self.chance /= self.chance.sum()
 
-    def batch(self, rng: np.random.Generator, count: int) -> tuple[Tensor, Targets]:
+    def batch(self, rng: np.random.Generator, count: int) -> Batch:
         size = _SMALL
         if rng.random() < 0.2:
             size, count = _LARGE, max(2, count // 2)
-        images, targets = [], []
+        images, targets, files = [], [], []
         for anchor in rng.choice(len(self.anchors), count, p=self.chance):
             frame, point = self.anchors[anchor]
             assert frame.boxes is not None
-            image = cv2.imread(str(frame.left), cv2.IMREAD_COLOR_RGB)
-            assert image is not None
+            image = rgb(as_image(frame.left))
+            files.append(str(frame.labels))
             if rng.random() < 0.12:
                 point = rng.uniform((0, 0.4), (1, 0.8)) * image.shape[1::-1]
             scale = self.focal_px / frame.rig.camera.fx * np.exp(rng.uniform(-0.22, 0.25))
             crop = Crop.around(point, (image.shape[1], image.shape[0]), size, scale, rng)
             images.append(degraded(exposed(_recoloured(crop.pixels(image), rng), rng), rng))
             targets.append(crop.objects(frame.boxes, frame.rig.camera, self.classes))
-        return channels_first(images), padded_targets(targets)
+        for first in np.flatnonzero(rng.random(count) < _MIXED_SHARE):
+            other = (first + 1) % count
+            share = rng.uniform(0.7, 0.9)  # the other crop is only clutter, and its objects are neither right nor wrong
+            images[first] = cv2.addWeighted(images[first], share, images[other], 1 - share, 0)
+            ghosts = (np.full_like(targets[other][0], IGNORED), *targets[other][1:])
+            targets[first] = tuple(map(np.concatenate, zip(targets[first], ghosts, strict=True)))
+        return Batch((channels_first(images), padded_targets(targets)), files)
 
 
 def _recoloured(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Grey a third of the time, as many stereo cameras are; otherwise more or less saturated."""
+    """Grey a third of the time, as many stereo cameras are; otherwise more or less saturated, or in other hues."""
+    if rng.random() < 0.3:  # the same few people and vehicles fill many frames, and their colours must not name them
+        image = np.ascontiguousarray(image[..., rng.permutation(3)])
     saturation = 0.0 if rng.random() < 0.33 else rng.uniform(0.6, 1.3)
     return cv2.transform(image, saturation * np.eye(3) + (1 - saturation) * rng.dirichlet((6, 10, 3)))

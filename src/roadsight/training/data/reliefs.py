@@ -18,7 +18,6 @@ from roadsight.perception.matching import Match, Matcher, match
 from roadsight.perception.patches import CHANNELS, OFFSET, QUALITY, SIDE, Patches
 from roadsight.perception.pipeline import Pipeline
 from roadsight.perception.relief import relief
-from roadsight.perception.scene import Scene
 from roadsight.perception.sgbm import SemiGlobalMatcher
 from roadsight.perception.views import Views
 from roadsight.perception.volume import LearnedMatcher
@@ -29,10 +28,10 @@ from roadsight.sources.images import as_pair, rgb
 from roadsight.sources.labels import format_labels
 from roadsight.synthetic.insert import insert_obstacles
 from roadsight.synthetic.mesh import Mesh
+from roadsight.synthetic.obstacles import Props
 from roadsight.training.data.frames import Frame
+from roadsight.training.data.inserted import model_labels, seen_ground
 from roadsight.training.data.photometric import degraded, exposed
-
-_SURE, _UNSURE = 0.4, 0.12  # model labels between these scores are left out of the loss
 
 
 def write_reliefs(
@@ -47,12 +46,14 @@ def write_reliefs(
         rng = np.random.default_rng([seed, index])
         pair = as_pair(frame.left, frame.right)
         scene = pipeline(*pair, frame.rig)
-        present = _model_labels(scene) if frame.boxes is None else frame.boxes
+        present = model_labels(scene.candidates) if frame.boxes is None else frame.boxes
         samples: dict[str, Any] = {}
         patches = []
         for copy in range(copies):
             views = [rgb(view).copy() for view in pair]
-            boxes = Boxes.join([present, add_obstacles(views, scene, present, int(rng.integers(3, 10)), rng, library)])
+            count, spots = int(rng.integers(3, 10)), seen_ground(scene, rng)
+            added = insert_obstacles(views, scene.rig, spots, present, count, rng, Props(library), scene.depth)
+            boxes = Boxes.join([present, added])
             matcher = SemiGlobalMatcher() if rng.random() < 0.15 else LearnedMatcher(engine)
             matched = _matched(views, scene.rig, matcher, rng)
             road, focal_px = (
@@ -67,30 +68,6 @@ def write_reliefs(
         samples["patches"], samples["answers"] = (np.concatenate(column) for column in zip(*patches, strict=True))
         with replacing(path) as file:
             np.savez(file, **samples)
-
-
-def add_obstacles(
-    views: Sequence[np.ndarray],
-    scene: Scene,
-    present: Boxes,
-    count: int,
-    rng: np.random.Generator,
-    library: Sequence[Mesh],
-) -> Boxes:
-    """Paint obstacles onto the ground that `scene` shows, about evenly over its area."""
-    if scene.road is None:
-        return Boxes.of([])
-    points = scene.cloud().points[::37].astype(float)
-    x, _, z = points.T
-    farthest = min(38, scene.rig.camera.fx * scene.rig.baseline_m / 7)
-    ground = (np.abs(scene.road.height_of(points)) < 0.1 + 0.004 * z) & (np.abs(x) < 6) & (z > 3) & (z < farthest)
-    spots = points[ground & (rng.random(len(z)) < (z / farthest) ** 2.5)]
-    return insert_obstacles(views, scene.rig, spots, present, count, rng, library, scene.depth)
-
-
-def _model_labels(scene: Scene) -> Boxes:
-    found = scene.candidates[(scene.candidates.score > _UNSURE) & (scene.candidates.label != UNKNOWN)]
-    return found.relabelled(np.where(found.score > _SURE, found.label, DONT_CARE))
 
 
 def _matched(pair: Sequence[np.ndarray], rig: Rig, matcher: Matcher, rng: np.random.Generator) -> Match:

@@ -8,16 +8,17 @@ import numpy as np
 
 from roadsight.files import write_bytes
 from roadsight.geometry import Boxes, Camera
-from roadsight.geometry.boxes import CLASSES
 from roadsight.rig import Rig
 from roadsight.rig.formats import kitti
 from roadsight.sources.images import encode_image, read_image
 from roadsight.sources.labels import format_labels
 from roadsight.synthetic.insert import insert_obstacles
 from roadsight.synthetic.mesh import Mesh
+from roadsight.synthetic.obstacles import Props
 from roadsight.synthetic.render import Pose
 from roadsight.synthetic.street import Street
 from roadsight.training.data.frames import Frame
+from roadsight.training.data.inserted import usual_ground
 
 _LEFT_TRAIN_QUALITY = 50  # the JPEG quality of the left training images, which what is pasted must share
 
@@ -42,11 +43,10 @@ def write_left_obstacles(folder: Path, frames: Sequence[Frame], library: Sequenc
     for index, name, rng in _missing(folder, [frame.name for frame in frames], seed):
         frame = frames[index]
         assert frame.boxes is not None
-        known = frame.boxes[np.isin(frame.boxes.label, CLASSES) & (frame.boxes.center[:, 2] < 35)]
-        ground = np.median([1.65, *(known.center[:, 1] + known.size[:, 2] / 2)]).clip(1.3, 2.0)
-        spots = rng.uniform((-5, ground, 6), (5, ground, 30), (100, 3))
         image = read_image(frame.left)
-        added = insert_obstacles([image], frame.rig, spots, frame.boxes, 5, rng, library)
+        added = insert_obstacles(
+            [image], frame.rig, usual_ground(frame.boxes, rng), frame.boxes, 5, rng, Props(library)
+        )
         write_frame(folder, name, [image], frame.rig, Boxes.join([frame.boxes, added]), _LEFT_TRAIN_QUALITY)
 
 

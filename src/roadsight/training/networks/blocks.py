@@ -40,7 +40,7 @@ class Residual(nn.Module):
 class ResNet(nn.Module):
     """A ResNet trunk with `depths` basic blocks a stage. The stem and the first stage stay frozen."""
 
-    def __init__(self, depths: Sequence[int]) -> None:
+    def __init__(self, depths: Sequence[int], frozen_norm: bool = False) -> None:
         super().__init__()
         self.widths = [64 << stage for stage in range(len(depths))]
         self.conv1 = nn.Conv2d(3, 64, 7, 2, 3, bias=False)
@@ -51,6 +51,7 @@ class ResNet(nn.Module):
             self.stages.append(nn.Sequential(first, *(Residual(width, width) for _ in range(depth - 1))))
             self.add_module(f"layer{stage + 1}", self.stages[-1])
         self.frozen = [self.conv1, self.bn1, self.stages[0]]
+        self.frozen += [module for module in self.modules() if frozen_norm and isinstance(module, nn.BatchNorm2d)]
         for module in self.frozen:
             module.requires_grad_(False)
 
@@ -66,6 +67,35 @@ class ResNet(nn.Module):
         deviation = torch.tensor([58.395, 57.12, 57.375], device=image.device).view(1, 3, 1, 1)
         x = F.max_pool2d(F.relu(self.bn1(self.conv1((image - mean) / deviation)), inplace=True), 3, 2, 1)
         return [x := stage(x) for stage in self.stages]
+
+
+def normed(*layers: nn.Module, width: int) -> nn.Sequential:
+    """These layers and group norm, which treats a sample alike whatever else is in the batch."""
+    return nn.Sequential(*layers, nn.GroupNorm(min(32, width // 4), width))
+
+
+class InvertedResidual(nn.Module):
+    """MobileNetV2's block: widen, filter each channel, and narrow again."""
+
+    def __init__(self, inputs: int, outputs: int, stride: int = 1) -> None:
+        super().__init__()
+        wide, self.adds = 4 * inputs, stride == 1 and inputs == outputs
+        self.body = normed(
+            nn.Conv2d(inputs, wide, 1),
+            nn.ReLU(inplace=True),
+            nn.Conv2d(wide, wide, 3, stride, 1, groups=wide),
+            nn.ReLU(inplace=True),
+            nn.Conv2d(wide, outputs, 1),
+            width=outputs,
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.body(x) if self.adds else self.body(x)
+
+
+def channels_first(images: Tensor) -> Tensor:
+    """Floats (B, C, H, W) of images (B, H, W, C), which keep their channels last in memory."""
+    return images.float().permute(0, 3, 1, 2)
 
 
 class TopDown(nn.Module):

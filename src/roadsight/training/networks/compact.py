@@ -4,17 +4,18 @@ import torch
 from torch import Tensor, nn
 
 from roadsight.training.networks.appearance import AppearanceBranch
+from roadsight.training.networks.blocks import channels_first
 from roadsight.training.networks.decoder import boxes_at, peaks
 from roadsight.training.networks.fitter import Fitter
 from roadsight.training.networks.foreground import ForegroundBranch
 from roadsight.training.networks.matcher import Matcher
-from roadsight.training.presets import Preset
+from roadsight.training.presets import CompactPreset
 
 
 class Compact(nn.Module):
     """The stages are apart because plain geometry runs between them. Images enter as uint8 (B, H, W, C)."""
 
-    def __init__(self, preset: Preset) -> None:
+    def __init__(self, preset: CompactPreset) -> None:
         super().__init__()
         self.preset = preset
         self.matcher = Matcher()
@@ -24,14 +25,14 @@ class Compact(nn.Module):
 
     def match(self, views: Tensor) -> tuple[Tensor, ...]:
         """Level logits and positive blend weights, channels last. Disparity itself would not survive bfloat16."""
-        levels, blend = self.matcher(_channels_first(views))
+        levels, blend = self.matcher(channels_first(views))
         return levels.permute(0, 2, 3, 1), blend.clamp(-30, 30).exp().permute(0, 2, 3, 1)
 
     def look(self, image: Tensor) -> tuple[Tensor, ...]:
-        return self.appearance(_channels_first(image))
+        return self.appearance(channels_first(image))
 
     def feel(self, relief: Tensor) -> tuple[Tensor, ...]:
-        return self.foreground(_channels_first(relief))
+        return self.foreground(channels_first(relief))
 
     def decode(self, seen: Tensor, seen_maps: Tensor, felt: Tensor, felt_maps: Tensor) -> tuple[Tensor, ...]:
         """Both branches propose queries and answer them all: logits, boxes and attributes; then logits and boxes."""
@@ -42,8 +43,4 @@ class Compact(nn.Module):
         return *self.appearance.decoder(seen, cells, boxes)[-1], *self.foreground.decoder(felt, cells, boxes)[-1][:2]
 
     def fit(self, patches: Tensor) -> tuple[Tensor, ...]:
-        return (self.fitter(_channels_first(patches)),)
-
-
-def _channels_first(images: Tensor) -> Tensor:
-    return images.float().permute(0, 3, 1, 2)
+        return (self.fitter(channels_first(patches)),)

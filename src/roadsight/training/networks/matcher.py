@@ -10,8 +10,8 @@ from roadsight.training.networks.blocks import ConvUnit, Residual
 BLEND_WEIGHTS = 4 * 9  # each of a cell's four half-size pixels blends the nine cells around it
 
 
-def correlation(left: Tensor, right: Tensor, levels: int) -> Tensor:
-    """Dot products (B, levels, H, W) of features (B, C, H, W). Level j is a disparity of `levels - 2 - j` cells.
+def correlation(left: Tensor, right: Tensor, levels: int, past: int = 1) -> Tensor:
+    """Dot products (B, levels, H, W) of features (B, C, H, W), from near to far, and `past` levels beyond infinity.
 
     Each row is cut into blocks, a block is multiplied with the stretch of the right row that it can match, and a
     reshape skews the product. That exports as a few large operators, where shifting would take one a level.
@@ -20,7 +20,7 @@ def correlation(left: Tensor, right: Tensor, levels: int) -> Tensor:
     blocks = (columns + levels - 1) // levels
     spare = blocks * levels - columns
     left = F.pad(left.permute(0, 2, 3, 1), (0, 0, 0, spare)).reshape(batch * rows, blocks, levels, channels)
-    right = F.pad(right.permute(0, 2, 3, 1), (0, 0, levels - 2, spare + 2))
+    right = F.pad(right.permute(0, 2, 3, 1), (0, 0, levels - 1 - past, spare + 1 + past))
     right = right.reshape(batch * rows, blocks + 1, levels, channels)
     product = left @ torch.cat([right[:, :-1], right[:, 1:]], 2).transpose(2, 3)
     skewed = F.pad(product.flatten(2), (0, levels)).reshape(batch, rows, blocks * levels, 2 * levels + 1)
