@@ -1,21 +1,35 @@
 """`roadsight eval`."""
 
 import json
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from typer import Argument, Option
 
 from roadsight.cli.console import note, tracked
-from roadsight.cli.options import AsJson, Calib, Correction, Runtime, Stereo, calibration_of, names, two_numbers
+from roadsight.cli.options import (
+    AsJson,
+    Calib,
+    Correction,
+    Device,
+    Runtime,
+    Size,
+    Stereo,
+    calibration_of,
+    names,
+    size_of,
+    two_numbers,
+)
 from roadsight.errors import InputError
 
 if TYPE_CHECKING:
     import numpy as np
 
     from roadsight.evaluation.average_precision import Scores
+    from roadsight.rig import Rig
 
 app = typer.Typer(no_args_is_help=True, help="Score boxes or depth against labels.", rich_markup_mode=None)
 
@@ -76,31 +90,56 @@ def depth(
     results: Annotated[Path | None, Argument(help="Disparity maps to score. By default the matcher is run.")] = None,
     calib: Calib = None,
     stereo: Stereo = "builtin",
+    protocol: Annotated[
+        Literal["full", "paper"], Option(help="`paper` matches at 448x160, and scores that strip at full size.")
+    ] = "full",
+    size: Size = None,
+    maps: Annotated[Path | None, Option(metavar="DIR", help="Draw each frame's errors, and its D1 mask.")] = None,
     correction: Correction = True,
+    device: Device = "auto",
     runtime: Runtime = None,
     as_json: AsJson = False,
 ) -> None:
-    """End-point error and D1 of disparity."""
-    from roadsight.evaluation.depth import evaluate_depth, stored_estimates
+    """EPE, D1 and RMSE99 of disparity, and AbsRel and RMSE of depth, with 95% intervals."""
+    from roadsight.evaluation.depth import evaluate_depth, paper_disparity, stored_estimates
+    from roadsight.sources.folders import find_frames
 
-    if results:
-        scores = evaluate_depth(folder, stored_estimates(results), tracked)
-    else:
-        from roadsight.perception.pipeline import Pipeline
-        from roadsight.sources.folders import find_frames
-
-        pipeline = Pipeline(model=None, stereo=stereo, runtime=runtime)
+    calibration, frames = calibration_of(calib, corrected=correction), {}
+    with suppress(*[InputError] * bool(results)):  # stored maps can be scored without the images
         frames = {files.name: files for files in find_frames(folder)}
 
-        def estimate(name: str) -> "np.ndarray":
-            if name not in frames:
-                raise InputError(f"{folder}: there is truth for {name}, but no pair of images")
-            frame = frames[name].read(calibration_of(calib, corrected=correction))
-            return pipeline(frame.left, frame.right, frame.rig).disparity
+    def rig_of(name: str) -> "Rig | None":
+        with suppress(*[InputError] * (not calib)):
+            return calibration.rig_for(frames[name].left or folder if name in frames else folder / name)
+        return None
 
-        scores = evaluate_depth(folder, estimate, tracked)
-    words = f"EPE {scores.epe_px:.2f} px, D1 {scores.d1_percent:.2f}% (means over {scores.frames} frames)"
-    print(json.dumps(asdict(scores)) if as_json else words)
+    def matched(name: str) -> "np.ndarray":
+        if name not in frames:
+            raise InputError(f"{folder}: there is truth for {name}, but no pair of images")
+        frame = frames[name].read(calibration)
+        if protocol == "paper":
+            return paper_disparity(pipeline, frame)
+        return pipeline(frame.left, frame.right, frame.rig).disparity
+
+    if not results:
+        from roadsight.perception.pipeline import Pipeline
+
+        pipeline = Pipeline(model=None, stereo=stereo, size=size_of(size), runtime=runtime, device=device)
+    estimate = stored_estimates(results) if results else matched
+    scores = asdict(evaluate_depth(folder, estimate, tracked, rig_of, protocol == "paper", maps))
+    if as_json:
+        print(json.dumps(scores))
+        return
+    print(f"Means over {scores['frames']} frames, with 95% intervals")
+    titles = {
+        "epe_px": "EPE, px",
+        "d1_percent": "D1, %",
+        "rmse99_px": "RMSE99, px",
+        "abs_rel": "AbsRel",
+        "rmse_m": "RMSE, m",
+    }
+    for name, (low, high) in scores["intervals"].items():
+        print(f"{titles[name]:<12}{scores[name]:8.3f}   {low:.3f} to {high:.3f}")
 
 
 def _print_scores(scores: "Scores", as_json: bool, bands: dict[str, "Scores"]) -> None:

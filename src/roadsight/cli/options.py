@@ -31,7 +31,15 @@ Correction = Annotated[bool, Option(help="Apply the rig's disparity correction, 
 Topics = Annotated[str | None, Option(metavar="LEFT,RIGHT", help="A bag's image topics.")]
 MaxSkew = Annotated[float, Option(metavar="MS", help="How far apart in time two views may be.")]
 Shortest = Annotated[bool, Option("--shortest", help="Two videos of unequal length start together.")]
-Stereo = Annotated[str, Option(metavar="builtin|sgbm", help="The matcher.")]
+Stereo = Annotated[
+    str, Option(metavar="NAME|FILE", help="The matcher: builtin, sgbm, edges, FILE.onnx or hf:OWNER/NAME/FILE.")
+]
+Segmenter = Annotated[str | None, Option(metavar="FILE", help="A YOLO11 detection or segmentation export.")]
+Model = Annotated[str, Option(metavar="FILE|none", help="The detector. `none` finds unnamed obstacles.")]
+Size = Annotated[str | None, Option(metavar="WxH", help="The size to match at. By default at most half a megapixel.")]
+Device = Annotated[
+    Literal["auto", "cpu", "cuda", "tensorrt"], Option(help="By default CUDA, if ONNX Runtime's GPU build finds it.")
+]
 Runtime = Annotated[
     Literal["openvino", "onnxruntime"] | None, Option(help="By default OpenVINO on x86, else ONNX Runtime.")
 ]
@@ -48,6 +56,10 @@ def calibration_of(
 
     stated = image_size(*two_numbers(size, "--calib-size", "1280x720")) if size else None
     return Calibration(tuple(calib or ()), unit, lens, stated, corrected)
+
+
+def size_of(size: str | None) -> tuple[int, int] | None:
+    return image_size(*two_numbers(size, "--size", "512x512")) if size else None
 
 
 def names(listed: str | None) -> tuple[str, ...]:

@@ -34,9 +34,11 @@ def run(
     cloud_format: Annotated[Literal["ply", "pcd", "laz"], Option(help="For cloud and clean-cloud.")] = "ply",
     view: Annotated[bool, Option("--view", help="Show the scenes in the Rerun viewer.")] = False,
     stereo: o.Stereo = "builtin",
-    model: Annotated[
-        str, Option(metavar="FILE|none", help="The detector. `none` finds unnamed obstacles.")
-    ] = "builtin",
+    model: o.Model = "builtin",
+    segmenter: o.Segmenter = None,
+    keep: Annotated[str | None, Option(metavar="LIST", help="More classes that stay in a clean cloud.")] = None,
+    size: o.Size = None,
+    fps: Annotated[float | None, Option(metavar="N", help="Choose and adapt the size to hold this frame rate.")] = None,
     corridor: Annotated[str, Option(metavar="WxH", help="The space ahead that must be free, in metres.")] = "3x2",
     min_height: Annotated[float | None, Option(metavar="M", help=_MIN_HEIGHT_HELP)] = None,
     calib_size: o.CalibSize = None,
@@ -49,7 +51,7 @@ def run(
     ] = None,
     max_skew: o.MaxSkew = 5.0,
     shortest: o.Shortest = False,
-    device: Annotated[Literal["auto", "cpu"], Option(help="Both mean the CPU.")] = "auto",
+    device: o.Device = "auto",
     runtime: o.Runtime = None,
     as_json: o.AsJson = False,
 ) -> None:
@@ -62,7 +64,17 @@ def run(
     opened = open_source(source, right, Reading(calibration, o.names(topics), frame_rate, max_skew, shortest))
     wanted = o.names(",".join(save or ()).lower()) or ("objects", "picture", *["cloud"] * (opened.count == 1))
     space = Corridor(*o.two_numbers(corridor, "--corridor", "3x2"), min_height)
-    pipeline = Pipeline(model=model, stereo=stereo, corridor=space, runtime=runtime)
+    pipeline = Pipeline(
+        model=model,
+        stereo=stereo,
+        segmenter=segmenter,
+        corridor=space,
+        size=o.size_of(size),
+        fps=fps,
+        keep=o.names(keep),
+        runtime=runtime,
+        device=device,
+    )
     _perceive(opened, pipeline, Outputs(out, wanted, cloud_format, view), as_json)
 
 
@@ -122,6 +134,8 @@ def _remarks(frame: "StereoFrame", scene: "Scene") -> dict[str, str]:
         remarks["rows"] = f"The rows of the two views differ by {alignment.row_error_px:.1f} px, which is corrected."
     if alignment.unequal_exposure:
         remarks["exposure"] = f"The right view is {alignment.exposure_ratio:.2f} times as bright as the left."
+    if scene.cloud_size:
+        remarks[f"size {scene.cloud_size}"] = f"Matching at {scene.cloud_size[0]}x{scene.cloud_size[1]}."
     if scene.tracks and frame.time is None:
         remarks["time"] = "These frames have no times, so objects get no velocity. Give --frame-rate."
     return remarks

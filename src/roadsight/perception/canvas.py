@@ -13,7 +13,7 @@ from roadsight.perception.views import brightened
 from roadsight.sources.images import resized, rgb
 
 _MULTIPLE = 32
-_MOST_PIXELS = 340_000
+CANVAS_PIXELS = 340_000
 _TILT_NOTICED = np.radians(6)
 _LIMITS = ((-1.4, -1.0), (1.4, 2.0))  # of x / z and y / z: a tilted view has corners that would lie far out
 
@@ -41,7 +41,14 @@ class Canvas:
         return cls(Camera(camera.fx, camera.fx, -left, -top), shape, road.camera_from_level)
 
     @classmethod
-    def for_detection(cls, camera: Camera, size: tuple[int, int], road: Road | None, focal_px: float) -> "Canvas":
+    def for_detection(
+        cls,
+        camera: Camera,
+        size: tuple[int, int],
+        road: Road | None,
+        focal_px: float,
+        most_pixels: float = CANVAS_PIXELS,
+    ) -> "Canvas":
         """What the detector looks at: about `focal_px`, upright, and without the sky.
 
         The size goes in coarse steps, so that a rig keeps one compiled network as the road pitches.
@@ -52,7 +59,7 @@ class Canvas:
         if road:  # keep a lorry's top at 20 m, and a head at 5 m
             top = max(top, -max(0.105, (2.0 - road.camera_height) / 5) - (0 if tilted else max(0, road.down[2] - 0.03)))
         top = min(top, bottom - 0.1)
-        focal = min(focal_px, 1.6 * camera.fx, (_MOST_PIXELS / ((right - left) * (bottom - top))) ** 0.5)
+        focal = min(focal_px, 1.6 * camera.fx, (most_pixels / ((right - left) * (bottom - top))) ** 0.5)
         width = max(2, int(np.ceil((right - left) * focal / _MULTIPLE - 0.1))) * _MULTIPLE
         height = max(2, int(np.ceil((bottom - top) * focal / _MULTIPLE - 0.15))) * _MULTIPLE
         return cls(Camera(focal, focal, -left * focal, height - 1 - bottom * focal), (width, height), rotation)

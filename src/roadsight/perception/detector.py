@@ -9,7 +9,7 @@ from roadsight.geometry import Boxes, Camera, Road
 from roadsight.geometry.overlap import iou_2d
 from roadsight.perception import attributes
 from roadsight.perception.attributes import Appearance
-from roadsight.perception.canvas import Canvas
+from roadsight.perception.canvas import CANVAS_PIXELS, Canvas
 from roadsight.perception.matching import Match
 from roadsight.perception.patches import QUALITY, Patches
 from roadsight.perception.relief import RELIEF_CHANNELS
@@ -42,8 +42,10 @@ class Detector:
         self._classes = np.array(engine.model.preset["classes"])  # the last is `unknown`
         self._focal_px = engine.model.preset["focal_px"]
 
-    def canvas(self, camera: Camera, size: tuple[int, int], road: Road | None) -> Canvas:
-        return Canvas.for_detection(camera, size, road, self._focal_px)
+    def canvas(
+        self, camera: Camera, size: tuple[int, int], road: Road | None, most_pixels: float = CANVAS_PIXELS
+    ) -> Canvas:
+        return Canvas.for_detection(camera, size, road, self._focal_px, most_pixels)
 
     def detect(self, image: np.ndarray, relief: np.ndarray | None) -> Detections:
         """What a canvas's picture and its relief hold. Without `relief`, only the known classes can be found.

@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+from numba import njit
 
 _STEP_PX = 1.0
 
@@ -19,3 +20,29 @@ def in_right_view(disparity: np.ndarray) -> np.ndarray:
     column = np.arange(disparity.shape[1], dtype=np.float32) - disparity
     leftmost_after = np.minimum.accumulate(column[:, ::-1], axis=1)[:, ::-1]
     return (column >= 0) & (column < np.minimum(leftmost_after + 2 * _STEP_PX, disparity.shape[1]))
+
+
+@njit(cache=True, nogil=True)
+def filled(disparity: np.ndarray, one_surface_px: float) -> np.ndarray:
+    """The map with its NaN holes filled in place, row by row.
+
+    A hole whose ends differ by under `one_surface_px` is bridged. Any other takes its farther end, since most are
+    background that one view hides. A row with nothing in it repeats its neighbour.
+    """
+    for v, row in enumerate(disparity):
+        start = 0
+        for u in range(len(row) + 1):
+            if u == len(row) or not np.isnan(row[u]):
+                if u > start:
+                    before, after = row[start - 1] if start else np.inf, row[u] if u < len(row) else np.inf
+                    if abs(after - before) < one_surface_px:
+                        for column in range(start, u):
+                            row[column] = before + (after - before) * (column - start + 1) / (u - start + 1)
+                    elif min(before, after) < np.inf:
+                        row[start:u] = min(before, after)
+                    elif v:
+                        row[:] = disparity[v - 1]
+                    else:
+                        row[:] = 0
+                start = u + 1
+    return disparity

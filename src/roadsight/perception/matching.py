@@ -1,13 +1,13 @@
 """From any matcher's estimate to finished disparity, with the evidence that the images give for it."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Protocol
 
 import cv2
 import numpy as np
 from numba import njit
 
-from roadsight.perception.disparity import resized_disparity
+from roadsight.perception.disparity import filled, resized_disparity
 from roadsight.perception.landmarks import Landmarks
 from roadsight.perception.steep_ground import ground_line
 from roadsight.perception.views import Views
@@ -25,11 +25,17 @@ _MOST_NUDGE_PX = 0.8
 _SUPPORT = (21, 9)  # how far agreement vouches for the blank pixels around it
 
 
-class Matcher(Protocol):
-    range_px: int
+class Matcher(ABC):
+    foreign = False  # a user's own: it gets colour, and its answer is neither refined nor corrected
+    sparse = False  # its answer is NaN where it has none
 
+    @abstractmethod
+    def range_px(self, width: int) -> float:
+        """The greatest disparity that it finds in views of this width."""
+
+    @abstractmethod
     def __call__(self, views: Views) -> np.ndarray:
-        """Dense float32 disparity at the views' size, from 0 to `range_px`."""
+        """Float32 disparity at the views' size."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +47,7 @@ class Match:
     disparity: np.ndarray  # with the rig's correction
     agreement: np.ndarray  # correlation of the left view with the right one, shifted by the disparity
     seen: np.ndarray  # uint8: 1 where agreeing texture is near, 0 where the disparity is a guess
+    measured: np.ndarray | None = None  # at the working size: where a sparse matcher had an answer
 
     @property
     def half_rig(self) -> Rig:
@@ -57,22 +64,25 @@ class Match:
 
 
 def match(views: Views, matcher: Matcher, landmarks: Landmarks) -> Match:
-    disparity = _estimate(views, matcher, landmarks)
+    disparity, measured = _estimate(views, matcher, landmarks)
     nudge, agreement = _compare(views, disparity)
     if np.mean(agreement[-len(agreement) // 5 :: 2, ::2] > AGREED) < _LEAST_NEAR_AGREED and (
         line := ground_line(views)
     ):
         disparity = _with_steep_ground(views, matcher, disparity, agreement, *line)
         nudge, agreement = _compare(views, disparity)
-    disparity += cv2.resize(nudge, None, fx=2, fy=2, interpolation=cv2.INTER_LINEAR)[: views.size[1], : views.size[0]]
+    if not matcher.foreign:
+        disparity += cv2.resize(nudge, None, fx=2, fy=2, interpolation=cv2.INTER_LINEAR)[
+            : views.size[1], : views.size[0]
+        ]
     disparity += views.rig.correction_px(np.arange(views.size[0])).astype(np.float32)
     np.maximum(disparity, np.float32(-views.rig.disparity_offset_px), out=disparity)
     support = cv2.blur(cv2.compare(agreement, AGREED, cv2.CMP_GT), _SUPPORT)
     seen = (support > 20) | (cv2.blur(agreement, _SUPPORT) > _FAINTLY_AGREED)
-    return Match(views.rig, views.grey[0], disparity, agreement, seen.view(np.uint8))
+    return Match(views.rig, views.grey[0], disparity, agreement, seen.view(np.uint8), measured)
 
 
-def _estimate(views: Views, matcher: Matcher, landmarks: Landmarks) -> np.ndarray:
+def _estimate(views: Views, matcher: Matcher, landmarks: Landmarks) -> tuple[np.ndarray, np.ndarray | None]:
     """The matcher's disparity, with its range moved to where the landmarks lie and stretched if some are nearer."""
     ordered = np.sort(landmarks.disparity)
     farthest, nearest = (ordered[1], ordered[-3]) if len(ordered) > 5 else (np.inf, 0)
@@ -80,17 +90,23 @@ def _estimate(views: Views, matcher: Matcher, landmarks: Landmarks) -> np.ndarra
     shift = round(min(views.rig.disparity_offset_px, max(0, 8 - farthest)))
     if shift:
         views = views.with_right_moved(np.array([[1.0, 0, shift], [0, 1, 0]]))
-    disparity = matcher(views)
+    disparity, range_px = matcher(views), matcher.range_px(views.size[0])
+    measured = np.isfinite(disparity) if matcher.sparse else None
+    disparity = _dense(disparity, matcher)
     # Landmarks can miss a plain or glossy thing, so a wide rig always looks as near as a parked car may be.
     nearest = max(nearest + shift, float(views.rig.disparity_at(np.array(_ALWAYS_FROM_M))) + shift)
-    if nearest > matcher.range_px:
-        small = Views.of(*views.grey, views.rig, disparity.size / (4 if nearest < 2.3 * matcher.range_px else 16))
-        scale, coarse = views.size[0] / small.size[0], matcher(small)
+    if nearest > range_px:
+        small = views.reduced(2 if nearest < 2.3 * matcher.range_px(views.size[0] // 2) else 4)
+        scale, coarse = views.size[0] / small.size[0], _dense(matcher(small), matcher)
         fine = cv2.resize(disparity, small.size, interpolation=cv2.INTER_NEAREST_EXACT) / np.float32(scale)
         gain = cv2.resize(cv2.blur(_compare(small, coarse)[1] - _compare(small, fine)[1], (11, 11)), views.size)
         coarse = resized_disparity(scale * coarse, views.size)
-        disparity = np.where((coarse > 0.95 * matcher.range_px) & (gain > 0), coarse, disparity)
-    return disparity - np.float32(shift) if shift else disparity
+        disparity = np.where((coarse > 0.95 * range_px) & (gain > 0), coarse, disparity)
+    return disparity - np.float32(shift) if shift else disparity, measured
+
+
+def _dense(disparity: np.ndarray, matcher: Matcher) -> np.ndarray:
+    return cv2.medianBlur(filled(disparity, 2.0), 5) if matcher.sparse else disparity
 
 
 def _with_steep_ground(
@@ -99,7 +115,7 @@ def _with_steep_ground(
     """Match again with the right view sheared so that the ground has one disparity, and take what agrees better."""
     ground = (at_top + slope * np.arange(views.size[1], dtype=np.float32))[:, None]
     sheared = views.with_right_moved(np.array([[1, -slope, _SHEARED_GROUND_PX - at_top], [0, 1, 0]]))
-    second = matcher(sheared) + (ground - _SHEARED_GROUND_PX)
+    second = _dense(matcher(sheared), matcher) + (ground - _SHEARED_GROUND_PX)
     gain = cv2.resize(cv2.blur(_compare(views, second)[1] - agreement, (9, 3)), views.size)
     one_eyed = ground > np.arange(views.size[0])
     return np.where(one_eyed, ground, np.where((gain > 0) & (ground > 0), second, disparity))

@@ -1,7 +1,7 @@
 """From a stereo pair to a `Scene`."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,27 +10,25 @@ import numpy as np
 from roadsight.errors import InputError
 from roadsight.geometry import Boxes, Road
 from roadsight.perception.alignment import aligned
+from roadsight.perception.canvas import CANVAS_PIXELS
 from roadsight.perception.clusters import find_clusters
-from roadsight.perception.detector import Detector
 from roadsight.perception.free_space import Corridor, clear_ahead
 from roadsight.perception.ground import fit_road
 from roadsight.perception.landmarks import find_landmarks
-from roadsight.perception.matching import Match, Matcher, match
+from roadsight.perception.matching import Match, match
 from roadsight.perception.objects import locate
-from roadsight.perception.paper_detector import PaperDetector
+from roadsight.perception.pace import Pace
+from roadsight.perception.parts import Parts
 from roadsight.perception.rectifier import Rectifier
 from roadsight.perception.relief import relief
 from roadsight.perception.scene import Scene
-from roadsight.perception.sgbm import SemiGlobalMatcher
+from roadsight.perception.segments import STILL, with_segments
+from roadsight.perception.stopwatch import Stopwatch
 from roadsight.perception.threads import both
-from roadsight.perception.views import Views
-from roadsight.perception.volume import LearnedMatcher
+from roadsight.perception.views import WORKING_PIXELS, Views, working_size
 from roadsight.rig import Rig
 from roadsight.runtime.engine import Engine
-from roadsight.runtime.model_file import BUILTIN, ModelFile
-from roadsight.sources.images import ImageLike, as_pair
-
-MATCHERS = ("builtin", "sgbm")
+from roadsight.sources.images import ImageLike, as_pair, check_size
 
 
 class Pipeline:
@@ -40,8 +38,9 @@ class Pipeline:
     >>> scene = pipeline("left.png", "right.png")
 
     `model` is "builtin", a file that `roadsight train` wrote, or None for unnamed obstacles from geometry. `stereo` is
-    "builtin" (the model's own matcher) or "sgbm". `runtime` is "openvino" or "onnxruntime", and follows the processor
-    by default; `exact` makes it compute in float32. Calls from several threads take turns.
+    "builtin" (the model's own matcher), "sgbm", "edges" or an ONNX file, and `segmenter` a YOLO export. `size` is the
+    width and height to match at, and `fps` chooses one that holds a frame rate. `keep` names more classes that stay in
+    a clean cloud. `runtime`, `exact` and `device` are those of `Engine`. Calls from several threads take turns.
     """
 
     def __init__(
@@ -49,33 +48,25 @@ class Pipeline:
         rig: Rig | None = None,
         *,
         model: str | Path | Engine | None = "builtin",
-        stereo: str = "builtin",
+        stereo: str | Path = "builtin",
+        segmenter: str | Path | None = None,
         corridor: Corridor | None = None,
+        size: tuple[int, int] | None = None,
+        fps: float | None = None,
+        keep: Collection[str] = (),
         runtime: str | None = None,
         exact: bool = False,
+        device: str = "auto",
     ) -> None:
-        if stereo not in MATCHERS:
-            raise InputError(f"the matcher must be one of {', '.join(MATCHERS)}, not {stereo!r}")
-        self.rig, self.corridor = rig, corridor or Corridor()
-        self._matcher: Matcher = SemiGlobalMatcher()
-        self._detector: Detector | None = None
-        self._paper: PaperDetector | None = None
-        self._rectifier = Rectifier()
-        self._turn = threading.Lock()
-        detects = model not in (None, "none")
-        if detects or stereo == "builtin":
-            if not isinstance(model, Engine):
-                model = Engine(
-                    ModelFile(BUILTIN if model in (None, "none", "builtin") else Path(str(model))), runtime, exact
-                )
-            self._engine = model
-            if (
-                model.model.architecture == "ddstereo"
-            ):  # it has no matcher, so depth and free space need the built-in one
-                self._paper, model = PaperDetector(model.model.preset), Engine(ModelFile(), runtime, exact)
-            elif detects:
-                self._detector = Detector(model)
-            self._matcher = LearnedMatcher(model) if stereo == "builtin" else self._matcher
+        if size and fps is not None:
+            raise InputError("a frame rate chooses the size itself. Give --size or --fps, and not both")
+        if size:
+            check_size(*size)
+        self.rig, self.corridor, self.size = rig, corridor or Corridor(), size
+        self.parts = Parts.load(model, stereo, segmenter, runtime, exact, device)
+        self._still = STILL | {"_".join(name.lower().split()) for name in keep}
+        self._pace = None if fps is None else Pace(fps)
+        self._rectifier, self._turn = Rectifier(), threading.Lock()
 
     def __call__(
         self, left: ImageLike, right: ImageLike, rig: Rig | None = None, previous: Scene | None = None
@@ -84,52 +75,84 @@ class Pipeline:
 
         A `rig` here overrules the pipeline's own. In a sequence, the `previous` scene lets it follow the rig's drift.
         """
-        left, right = as_pair(left, right)
         if not (rig := rig or self.rig):
             raise InputError("there is no rig. Give one to the pipeline, or with the pair")
-        rectify = self._rectifier.choose(rig, left, right)
-        (left, right), rig = rectify(left, right), rectify.rig
-        if self._paper:
-            self._paper.check(rig)
-        height, width = left.shape[:2]
-        scene = Scene.blind(left.copy(), rig, self.corridor, previous)  # a copy: a camera may reuse its buffer
+        left, right = as_pair(left, right)
+        with self._turn:
+            watch = Stopwatch(self.parts.engines)
+            scene = self._perceive(left, right, rig, previous, watch.lap)
+            if self._pace and scene.status == "ok" and not watch.compiled:
+                self._pace.record(sum(watch.laps.values()))
+            return replace(scene, seconds=watch.laps, network_seconds=watch.networks)
 
-        views = Views.of(left, right, rig)
+    def _perceive(
+        self, left: np.ndarray, right: np.ndarray, rig: Rig, previous: Scene | None, lap: Callable[[str], None]
+    ) -> Scene:
+        matcher, segmenter = self.parts.matcher, self.parts.segmenter
+        # A user's own model may have learned the rig's error already.
+        rectify = self._rectifier.choose(rig.uncorrected() if matcher.foreign else rig, left, right)
+        (left, right), rig = rectify(left, right), rectify.rig
+        if self.parts.paper:
+            self.parts.paper[0].check(rig)
+        full = (left.shape[1], left.shape[0])
+        scene = Scene.blind(left.copy(), rig, self.corridor, previous)  # a copy: a camera may reuse its buffer
+        lap("rectify")
+
+        views = Views.of(left, right, rig, self._working_size(full), in_colour=matcher.foreign)
         if views.is_featureless():
             return scene
         landmarks = find_landmarks(views)
-        views, alignment = aligned(views, landmarks, width / views.size[0], scene.alignment)
-        with self._turn:
-            matched = match(views, self._matcher, landmarks)
-            if matched.shows_nothing:
-                return scene
-            road = fit_road(matched)
-            place_boxes, camera_from_boxes = self._detect(left, right, rig, matched, road)
-            boxes, clear = both(place_boxes, lambda: clear_ahead(matched, road, self.corridor))
-        return replace(
+        views, alignment = aligned(views, landmarks, full[1] / views.size[1], scene.alignment)
+        lap("prepare")
+
+        matched, segments = both(lambda: match(views, matcher, landmarks), segmenter and (lambda: segmenter(left)))
+        if matched.shows_nothing:
+            return scene
+        lap("match")
+        road = fit_road(matched)
+        lap("road")
+        place_boxes, camera_from_boxes = self._detect(left, right, rig, matched, road)
+        lap("detect")
+        boxes, clear = both(place_boxes, lambda: clear_ahead(matched, road, self.corridor))
+        scene = replace(
             scene,
             status="ok",
             clear_ahead=clear,
-            candidates=boxes,
-            disparity=matched.disparity_at_size((width, height)),
+            candidates=with_segments(boxes, segments, matched, camera_from_boxes) if segments else boxes,
+            disparity=matched.disparity_at_size(full),
             agreement=matched.agreement * matched.seen,
+            measured=matched.measured,
             road=road,
             camera_from_boxes=camera_from_boxes,
             alignment=alignment,
-            named=bool(self._detector or self._paper),
+            segments=segments,
+            still=self._still if self.parts.detector or self.parts.paper or segmenter else frozenset(),
+            cloud_size=views.size if self.size or self._pace else None,
         )
+        lap("range and free space")
+        return scene
+
+    def _working_size(self, full: tuple[int, int]) -> tuple[int, int]:
+        share = self._pace.share if self._pace else 1.0
+        return self.size or working_size(full, share * min(WORKING_PIXELS, full[0] * full[1]))
 
     def _detect(
         self, left: np.ndarray, right: np.ndarray, rig: Rig, matched: Match, road: Road | None
     ) -> tuple[Callable[[], Boxes], np.ndarray]:
         """Run what needs every core. Return the rest of the work, and the rotation that the boxes stand upright in."""
-        if detector := self._detector:
-            canvas = detector.canvas(rig.camera, (left.shape[1], left.shape[0]), road)
+        if detector := self.parts.detector:
+            most = (
+                min(CANVAS_PIXELS, matched.left.size * (1.5 if self.size else 1))
+                if self.size or self._pace
+                else CANVAS_PIXELS
+            )
+            canvas = detector.canvas(rig.camera, (left.shape[1], left.shape[0]), road, most)
             image, shape = both(lambda: canvas.picture(left, rig.camera), lambda: relief(matched, road, canvas))
             found = detector.detect(image, shape)
             return lambda: locate(found, detector, canvas, matched, rig), canvas.camera_from_canvas
-        if paper := self._paper:
-            answers = self._engine("detect", paper.views(left, right))
+        if self.parts.paper:
+            paper, engine = self.parts.paper
+            answers = engine("detect", paper.views(left, right))
             return lambda: paper.boxes(answers, rig), np.eye(3)
         if road:
             return lambda: find_clusters(matched, road, self.corridor, rig), road.camera_from_level

@@ -1,5 +1,6 @@
 """What was perceived in one pair."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
@@ -8,10 +9,10 @@ import cv2
 import numpy as np
 
 from roadsight.geometry import Boxes, Cloud, Road
-from roadsight.geometry.boxes import UNKNOWN
 from roadsight.perception.alignment import Alignment
 from roadsight.perception.disparity import in_right_view
 from roadsight.perception.free_space import Corridor
+from roadsight.perception.segments import STILL, Segments
 from roadsight.rig import Rig
 from roadsight.sources.images import resized, rgb
 
@@ -51,7 +52,12 @@ class Scene:
     corridor: Corridor
     camera_from_boxes: np.ndarray = field(default_factory=lambda: np.eye(3))  # pass it to `Boxes.corners`
     alignment: Alignment = Alignment()
-    named: bool = True  # whether a model told the classes apart
+    measured: np.ndarray | None = None  # at any size: where a sparse matcher had an answer
+    segments: Segments | None = None  # what a segmenter found
+    still: frozenset[str] = STILL  # the classes that a clean cloud keeps; none, where no model told classes apart
+    cloud_size: tuple[int, int] | None = None  # of the grid that a cloud's points lie on, if not the image's
+    seconds: Mapping[str, float] = field(default_factory=dict)  # that each step took
+    network_seconds: Mapping[str, float] = field(default_factory=dict)  # the part of those that each network took
     tracks: "Tracks | None" = None  # what a `Tracker` adds
 
     @classmethod
@@ -76,7 +82,8 @@ class Scene:
     @cached_property
     def seen(self) -> np.ndarray:
         """Where the depth was measured, and not filled in."""
-        return self._at_full_size(self.agreement != 0) & in_right_view(self.disparity)
+        seen = self._at_full_size(self.agreement != 0) & in_right_view(self.disparity)
+        return seen if self.measured is None else seen & self._at_full_size(self.measured)
 
     def cloud(self, clean: bool = False) -> Cloud:
         """A coloured point for each pixel that was seen, but for the sky and for edges between near and far.
@@ -85,16 +92,20 @@ class Scene:
         """
         if self.status == "blind":
             return Cloud(np.zeros((0, 3), np.float32), np.zeros((0, 3), np.uint8))
+        if self.cloud_size and self.cloud_size != self.disparity.shape[::-1]:
+            return self.at_size(self.cloud_size).cloud(clean)
         keep = self._solid & ~self._movers() if clean else self._solid
         v, u = (axis.astype(np.float32) for axis in np.nonzero(keep))
         points = self.rig.camera.unproject(u, v, self.depth[keep]).astype(np.float32, copy=False)
         return Cloud(points, np.compress(keep.ravel(), rgb(self.left).reshape(-1, 3), axis=0))
 
     def at_size(self, size: tuple[int, int]) -> "Scene":
-        """The scene as images of another size would give it, but for the 2D boxes. It makes a preview quick."""
+        """The scene as images of another size would give it. It makes a preview quick."""
         x, y = size[0] / self.left.shape[1], size[1] / self.left.shape[0]
         disparity = cv2.resize(self.disparity, size, interpolation=cv2.INTER_NEAREST_EXACT) * np.float32(x)
-        return replace(self, disparity=disparity, left=resized(self.left, size), rig=self.rig.scaled(x, y, size))
+        boxes = replace(self.candidates, box2d=(self.candidates.box2d + 0.5) * (x, y, x, y) - 0.5)
+        left, rig = resized(self.left, size), self.rig.scaled(x, y, size)
+        return replace(self, candidates=boxes, disparity=disparity, left=left, rig=rig, cloud_size=None)
 
     def _at_full_size(self, mask: np.ndarray) -> np.ndarray:
         return cv2.resize(mask.view(np.uint8), self.disparity.shape[::-1], interpolation=cv2.INTER_NEAREST).view(bool)
@@ -102,9 +113,12 @@ class Scene:
     @cached_property
     def _solid(self) -> np.ndarray:
         disparity = self.disparity + np.float32(self.rig.disparity_offset_px)
+        camera = self.rig.camera
         reach = max(1, round(disparity.shape[1] / self.agreement.shape[1] / 2))  # a working pixel
         allowed = reach * (0.25 + disparity * np.float32(2 * _GLANCING / self.rig.camera.fx))
-        road_slope = 3 * reach * self.rig.baseline_m / self.road.camera_height if self.road else 0.0
+        road_slope = (
+            3 * reach * self.rig.baseline_m / self.road.camera_height * camera.fx / camera.fy if self.road else 0.0
+        )
         line = np.ones((1, 2 * reach + 1), np.uint8)
         edges = cv2.morphologyEx(disparity, cv2.MORPH_GRADIENT, line) > allowed
         edges |= cv2.morphologyEx(disparity, cv2.MORPH_GRADIENT, line.T) > allowed + np.float32(road_slope)
@@ -118,9 +132,11 @@ class Scene:
     def _movers(self) -> np.ndarray:
         """The pixels, around each mover in the image, that lie in its box or as near to it as stereo errs."""
         mask = np.zeros(self.disparity.shape, bool)
-        boxes = self.candidates[self.candidates.score >= _REMOVED_SCORE]
-        if self.named:
-            boxes = boxes[boxes.label != UNKNOWN]
+        if self.segments:
+            mask |= self._at_full_size(self.segments.moving(self.still))
+        boxes = self.candidates[
+            (self.candidates.score >= _REMOVED_SCORE) & ~np.isin(self.candidates.label, [*self.still])
+        ]
         for index, box in enumerate(boxes):
             corner, extent = np.array(box.box2d[:2]), np.subtract(box.box2d[2:], box.box2d[:2])
             (left, top), (right, bottom) = np.maximum(

@@ -2,8 +2,9 @@
 
 import cv2
 import numpy as np
-from numba import njit
 
+from roadsight.perception.disparity import filled
+from roadsight.perception.matching import Matcher
 from roadsight.perception.views import Views
 
 _LEVELS = 128
@@ -29,24 +30,11 @@ def semi_global(left: np.ndarray, right: np.ndarray, levels: int) -> np.ndarray:
     return disparity
 
 
-class SemiGlobalMatcher:
+class SemiGlobalMatcher(Matcher):
     """SGBM with its holes filled. It needs no trained weights."""
 
-    range_px = _LEVELS - 8
+    def range_px(self, width: int) -> float:
+        return _LEVELS - 8
 
     def __call__(self, views: Views) -> np.ndarray:
-        return cv2.medianBlur(_filled(semi_global(*views.grey, _LEVELS)), 5)
-
-
-@njit(cache=True, nogil=True)
-def _filled(disparity: np.ndarray) -> np.ndarray:
-    """Each hole takes the farther of its neighbours in the row, since most holes are background that one view hides."""
-    for row in disparity:
-        start = 0
-        for u in range(len(row) + 1):
-            if u == len(row) or not np.isnan(row[u]):
-                if u > start:
-                    farther = min(row[start - 1] if start else np.inf, row[u] if u < len(row) else np.inf)
-                    row[start:u] = farther if farther < np.inf else 0.0
-                start = u + 1
-    return disparity
+        return cv2.medianBlur(filled(semi_global(*views.grey, _LEVELS), 0.0), 5)

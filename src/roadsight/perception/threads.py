@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
 from typing import TypeVar
 
@@ -16,7 +16,12 @@ def _helpers(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(thread_name_prefix="roadsight")
 
 
-def both(first: Callable[[], A], second: Callable[[], B]) -> tuple[A, B]:
-    """The results of two calls that run side by side."""
+def both(first: Callable[[], A], second: Callable[[], B] | None) -> tuple[A, B]:
+    """The results of two calls that run side by side. Without a second, its result is None."""
+    if second is None:
+        return first(), None  # type: ignore[return-value]
     later = _helpers(os.getpid()).submit(second)
-    return first(), later.result()
+    try:
+        return first(), later.result()
+    finally:
+        wait([later])  # after an error too, since the next frame will need its network

@@ -1,15 +1,17 @@
 """A pair at the size at which it is worked on."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import cv2
 import numpy as np
 
 from roadsight.perception.contrast import local_contrast
 from roadsight.rig import Rig
-from roadsight.sources.images import grey, resized
+from roadsight.sources.images import grey, resized, rgb
 
 WORKING_PIXELS = 500_000
+_WARP = cv2.WARP_INVERSE_MAP | cv2.INTER_CUBIC
 _DIM = 110  # an image whose highlights stay under this level is brightened to it
 
 
@@ -19,17 +21,27 @@ class Views:
     grey: tuple[np.ndarray, np.ndarray]
     contrast: tuple[np.ndarray, np.ndarray]
     exposure_ratio: float = 1.0  # the right view's brightness over the left's, as they came
+    colour: tuple[np.ndarray, np.ndarray] | None = None  # only for a matcher that needs it
 
     @classmethod
-    def of(cls, left: np.ndarray, right: np.ndarray, rig: Rig, most_pixels: float = WORKING_PIXELS) -> "Views":
-        """Grey copies of a pair that `rig` fits, scaled down to `most_pixels` if they are larger."""
+    def of(
+        cls, left: np.ndarray, right: np.ndarray, rig: Rig, size: tuple[int, int] | None = None, in_colour: bool = False
+    ) -> "Views":
+        """Grey copies of a pair that `rig` fits, at `size`. By default that is their own, up to half a megapixel."""
         height, width = left.shape[:2]
-        scale = min(1.0, (most_pixels / (width * height)) ** 0.5)
-        size = (max(8, round(width * scale)), max(8, round(height * scale)))
+        size = size or working_size((width, height))
         ratio = float((right[::8, ::8].mean() + 1) / (left[::8, ::8].mean() + 1))
-        left, right = (brightened(resized(grey(view), size)) for view in (left, right))
+        colour = (resized(left, size), resized(right, size)) if in_colour else None
+        left, right = (brightened(resized(grey(view), size)) for view in colour or (left, right))
         rig = rig.scaled(size[0] / width, size[1] / height, size)
-        return cls(rig, (left, right), (local_contrast(left), local_contrast(right)), ratio)
+        return cls(rig, (left, right), (local_contrast(left), local_contrast(right)), ratio, colour)
+
+    def reduced(self, factor: int) -> "Views":
+        size = working_size(self.size, self.grey[0].size / factor**2)
+        return Views.of(*(self.colour or self.grey), self.rig, size, bool(self.colour))
+
+    def in_colour(self) -> list[np.ndarray]:
+        return [rgb(view) for view in self.colour or self.grey]
 
     @property
     def size(self) -> tuple[int, int]:
@@ -37,15 +49,22 @@ class Views:
 
     def with_right_moved(self, source_from_target: np.ndarray) -> "Views":
         """The right view resampled through an affine map (2, 3)."""
-        flags = cv2.WARP_INVERSE_MAP | cv2.INTER_CUBIC
-        right = cv2.warpAffine(
-            self.grey[1], source_from_target, self.size, flags=flags, borderMode=cv2.BORDER_REPLICATE
+        warp = partial(
+            cv2.warpAffine, M=source_from_target, dsize=self.size, flags=_WARP, borderMode=cv2.BORDER_REPLICATE
         )
-        return replace(self, grey=(self.grey[0], right), contrast=(self.contrast[0], local_contrast(right)))
+        right, colour = warp(self.grey[1]), self.colour and (self.colour[0], warp(self.colour[1]))
+        return replace(
+            self, grey=(self.grey[0], right), contrast=(self.contrast[0], local_contrast(right)), colour=colour
+        )
 
     def is_featureless(self) -> bool:
         """Whether either view is as even as a black, white or fogged one."""
         return any(sample.std() < 2 + 0.05 * sample.mean() for sample in (view[::6, ::6] for view in self.grey))
+
+
+def working_size(size: tuple[int, int], most_pixels: float = WORKING_PIXELS) -> tuple[int, int]:
+    scale = min(1.0, (most_pixels / (size[0] * size[1])) ** 0.5)
+    return max(8, round(size[0] * scale)), max(8, round(size[1] * scale))
 
 
 def brightened(image: np.ndarray) -> np.ndarray:

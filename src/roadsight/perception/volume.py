@@ -5,6 +5,7 @@ import numpy as np
 from numba import njit
 
 from roadsight.perception.disparity import resized_disparity
+from roadsight.perception.matching import Matcher
 from roadsight.perception.views import Views
 from roadsight.runtime.engine import Engine
 
@@ -16,11 +17,12 @@ PEAK_RADIUS = 2
 _MULTIPLE = 32
 
 
-class LearnedMatcher:
-    range_px = NEAREST_PX - 2 * LEVEL_PX
-
+class LearnedMatcher(Matcher):
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
+
+    def range_px(self, width: int) -> float:
+        return NEAREST_PX - 2 * LEVEL_PX
 
     def __call__(self, views: Views) -> np.ndarray:
         width, height = views.size

@@ -1,35 +1,85 @@
-"""Running a model file's stages on the processor's best runtime."""
+"""Running a network's stages on the best runtime for the device."""
 
 import platform
+import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
-from importlib import import_module
+from importlib import import_module, metadata
+from types import ModuleType
+from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
 
 import numpy as np
 
 from roadsight.errors import InputError
-from roadsight.runtime.model_file import ModelFile
+from roadsight.runtime.model_file import Ranges, Shapes
+
+if TYPE_CHECKING:
+    import onnx
 
 Compiled = Callable[[Sequence[np.ndarray]], list[np.ndarray]]
 RUNTIMES = ("openvino", "onnxruntime")
+DEVICES = ("auto", "cpu", "cuda", "tensorrt")
 
 
-class Engine:
+class Network(Protocol):
+    digest: str
+    ranges: Ranges
+
+    def stage(self, name: str, shapes: Shapes) -> "onnx.ModelProto": ...
+
+
+N = TypeVar("N", bound=Network)
+
+
+class Engine(Generic[N]):
     """`engine("match", views)` runs a stage. Its outputs are valid until that stage runs again.
 
-    `runtime` follows the processor by default. With `exact`, everything is computed in float32.
+    `runtime` follows the processor by default. With `exact`, everything is computed in float32. The `device` "auto" is
+    CUDA where ONNX Runtime's GPU build is installed and finds one.
     """
 
-    def __init__(self, model: ModelFile, runtime: str | None = None, exact: bool = False) -> None:
-        self.model = model
-        self.runtime = runtime or RUNTIMES[platform.machine() not in ("x86_64", "AMD64")]
-        if self.runtime not in RUNTIMES:
+    def __init__(self, model: N, runtime: str | None = None, exact: bool = False, device: str = "auto") -> None:
+        if runtime not in (None, *RUNTIMES):
             raise InputError(f"the runtime must be one of {', '.join(RUNTIMES)}, not {runtime!r}")
-        try:
-            backend = import_module(f"roadsight.runtime.{self.runtime}_backend")
-        except ModuleNotFoundError as error:
-            raise InputError(f"{error.name} is not installed. Install it with pip, or use the other runtime") from None
-        self._compiled = lru_cache(maxsize=16)(partial(backend.compile_stage, model, exact=exact))
+        if device not in DEVICES:
+            raise InputError(f"the device must be one of {', '.join(DEVICES)}, not {device!r}")
+        if device == "auto":
+            installed = runtime != "openvino" and any(metadata.distributions(name="onnxruntime-gpu"))
+            device = "cuda" if installed and _backend("gpu").works("cuda") else "cpu"
+        self.model, self.device = model, device
+        self.seconds: defaultdict[str, float] = defaultdict(float)  # spent in each stage so far
+        if device == "cpu":
+            self.runtime = runtime or RUNTIMES[platform.machine() not in ("x86_64", "AMD64")]
+            self.backend = _backend(self.runtime)
+            compile_stage = self.backend.compile_stage
+        else:
+            if runtime == "openvino":
+                raise InputError(f"the device {device} runs through ONNX Runtime, and not through OpenVINO")
+            self.runtime, self.backend = "onnxruntime", _backend("gpu")
+            self.backend.require(device)
+            compile_stage = partial(self.backend.compile_stage, device=device)
+        self._compiled = lru_cache(maxsize=32)(partial(compile_stage, model, exact=exact))
 
     def __call__(self, stage: str, *inputs: np.ndarray) -> list[np.ndarray]:
-        return self._compiled(stage, tuple(array.shape for array in inputs))(inputs)
+        compiled = self._compiled(stage, tuple(array.shape for array in inputs))
+        start = time.perf_counter()
+        outputs = compiled(inputs)
+        self.seconds[stage] += time.perf_counter() - start
+        return outputs
+
+    @property
+    def compilations(self) -> int:
+        return self._compiled.cache_info().misses
+
+
+def _backend(name: str) -> ModuleType:
+    try:
+        return import_module(f"roadsight.runtime.{name}_backend")
+    except ModuleNotFoundError as error:
+        way_out = (
+            "docs/gpu.md says which build a GPU needs"
+            if name == "gpu"
+            else "Install it with pip, or use the other runtime"
+        )
+        raise InputError(f"{error.name} is not installed. {way_out}") from None

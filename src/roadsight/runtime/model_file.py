@@ -54,15 +54,15 @@ class ModelFile:
         """The part of the graph whose inputs and outputs have the prefix `name/`, for inputs of these shapes."""
         from onnx import helper
 
+        from roadsight.runtime.onnx_file import with_shapes
+
         graph, prefix = self.proto.graph, f"{name}/"
         inputs, outputs = ([v for v in values if v.name.startswith(prefix)] for values in (graph.input, graph.output))
         nodes = [node for node in graph.node if node.output[0].startswith(prefix)]
         used = {value for node in nodes for value in node.input}
         part = helper.make_graph(nodes, name, inputs, outputs, [t for t in graph.initializer if t.name in used])
-        for value, shape in zip(part.input, shapes, strict=True):
-            for axis, extent in zip(value.type.tensor_type.shape.dim, shape, strict=True):
-                axis.dim_value = extent
-        return helper.make_model(part, opset_imports=self.proto.opset_import, ir_version=self.proto.ir_version)
+        model = helper.make_model(part, opset_imports=self.proto.opset_import, ir_version=self.proto.ir_version)
+        return with_shapes(model, shapes)
 
     def _metadata(self) -> bytes:
         return {entry.key: entry.value for entry in self.proto.metadata_props}[METADATA_KEY].encode()

@@ -90,7 +90,7 @@ def rgb(image: np.ndarray) -> np.ndarray:
 
 def resized(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """Resized without aliasing. Halving first is many times quicker than averaging over uneven areas."""
-    while image.shape[1] >= 1.7 * size[0]:
+    while image.shape[1] >= 1.7 * size[0] or image.shape[0] >= 1.7 * size[1]:
         half = (max(size[0], image.shape[1] // 2), max(size[1], image.shape[0] // 2))
         exact = half == (image.shape[1] / 2, image.shape[0] / 2)
         image = cv2.resize(image, half, interpolation=cv2.INTER_AREA if exact else cv2.INTER_LINEAR)

@@ -31,9 +31,13 @@ def demo_street() -> Street:
     return Street(scenery(6.6, np.random.default_rng(11)), actors, Light(2.5, 0.9, 0.62, 0.62, 0.1))
 
 
+def demo_view() -> StreetView:
+    return demo_street().render(RIG, POSE, np.random.default_rng(0))
+
+
 def write_demo_pair(folder: Path) -> StreetView:
     """Render the street into `left/street.png`, `right/street.png` and `calib.txt`, with its true boxes."""
-    view = demo_street().render(RIG, POSE, np.random.default_rng(0))
+    view = demo_view()
     for side, image in (("left", view.left), ("right", view.right)):
         write_bytes(folder / side / "street.png", encode_image(image, ".png"))
     write_bytes(folder / "calib.txt", kitti.write(RIG).encode())

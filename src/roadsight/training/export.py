@@ -86,11 +86,12 @@ def load_weights(model: Model, weights: Mapping[str, Tensor], source: Path) -> N
 
 
 def _compare(model: Model, file: ModelFile) -> None:
-    engine = Engine(file, "onnxruntime")
+    backend = Engine(file, device="cpu").backend
     for stage, inputs in example_inputs(model, (352, 96), (352, 96)).items():
         with torch.no_grad():
             expected = getattr(model, stage)(*inputs)
-        for ours, theirs in zip(engine(stage, *(x.numpy() for x in inputs)), expected, strict=True):
+        run = backend.compile_graph(file.stage(stage, tuple(x.shape for x in inputs)))
+        for ours, theirs in zip(run([x.numpy() for x in inputs]), expected, strict=True):
             if not np.allclose(ours, theirs, rtol=_TOLERANCE, atol=_TOLERANCE):
                 error = np.abs(ours - theirs.numpy()).max()
                 raise InputError(

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from roadsight.errors import InputError, about
-from roadsight.evaluation.average_precision import Scores, score_boxes
+from roadsight.evaluation.average_precision import Region, Scores, score_boxes
 from roadsight.evaluation.open_set import OPEN_SET_OVERLAPS, with_unknowns
 from roadsight.perception.paper_detector import PaperDetector
 from roadsight.sources.images import as_pair
@@ -95,7 +95,7 @@ class PaperRecipe:
 
 
 @torch.no_grad()
-def score(model: DDStereo, frames: Sequence[Frame]) -> Scores:
+def score(model: DDStereo, frames: Sequence[Frame], region: Region | None = None) -> Scores:
     """The model's AP on labelled pairs. Labels that are neither its own classes nor KITTI's are unknowns."""
     detector, device, scored = PaperDetector(asdict(model.preset)), next(model.parameters()).device, []
     for frame in frames:
@@ -104,4 +104,4 @@ def score(model: DDStereo, frames: Sequence[Frame]) -> Scores:
         found = detector.boxes([x.numpy(force=True) for x in answers], frame.rig.for_images(*left.shape[1::-1]))
         labels = parse_labels(frame.lines, frame.rig.label_from_camera)
         scored.append((with_unknowns(labels, (*model.preset.classes, *KITTI_CLASSES)), Labels.of(found)))
-    return score_boxes(scored, overlaps=OPEN_SET_OVERLAPS)
+    return score_boxes(scored, region, overlaps=OPEN_SET_OVERLAPS)

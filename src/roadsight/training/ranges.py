@@ -10,18 +10,17 @@ import onnx
 from roadsight.perception.pipeline import Pipeline
 from roadsight.runtime.engine import Engine
 from roadsight.runtime.model_file import WEIGHT, ModelFile, Ranges
-from roadsight.runtime.onnxruntime_backend import compile_graph
 from roadsight.training.data.frames import Frame
 
 _STAGES = ("match", "look", "feel", "detect")  # the decoders have no convolutions
 _KEPT_PERCENT = 99.998  # the rest is clipped, which costs less than coarser steps
 
 
-class _Recorder(Engine):
+class _Recorder(Engine[ModelFile]):
     """Runs as an `Engine` does, and notes the extremes of each convolution's input."""
 
     def __init__(self, model: ModelFile) -> None:
-        super().__init__(model, "onnxruntime")
+        super().__init__(model, exact=True, device="cpu")
         self.extremes: defaultdict[str, list[np.ndarray]] = defaultdict(list)
 
     def __call__(self, stage: str, *inputs: np.ndarray) -> list[np.ndarray]:
@@ -32,7 +31,7 @@ class _Recorder(Engine):
         names = list(dict.fromkeys(name for weight, name in _inputs(part.graph).items() if _is_rounded(stage, weight)))
         names = [name for name in names if name not in {value.name for value in part.graph.output}]
         part.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
-        outputs = compile_graph(part)(inputs)
+        outputs = self.backend.compile_graph(part)(inputs)
         for name, values in zip(names, outputs[own:], strict=True):
             self.extremes[name].append(np.percentile(values.ravel()[::7], (100 - _KEPT_PERCENT, _KEPT_PERCENT)))
         return outputs[:own]

@@ -19,7 +19,7 @@ from roadsight.perception.patches import CHANNELS, OFFSET, QUALITY, SIDE, Patche
 from roadsight.perception.pipeline import Pipeline
 from roadsight.perception.relief import relief
 from roadsight.perception.sgbm import SemiGlobalMatcher
-from roadsight.perception.views import Views
+from roadsight.perception.views import Views, working_size
 from roadsight.perception.volume import LearnedMatcher
 from roadsight.rig import Rig
 from roadsight.runtime.engine import Engine
@@ -72,7 +72,7 @@ def write_reliefs(
 
 def _matched(pair: Sequence[np.ndarray], rig: Rig, matcher: Matcher, rng: np.random.Generator) -> Match:
     left, right = (degraded(exposed(cv2.cvtColor(view, cv2.COLOR_RGB2GRAY), rng, 0.3), rng) for view in pair)
-    views = Views.of(left, right, rig, left.size * rng.choice([1, 1, 1, 1, 0.7, 0.45]))
+    views = Views.of(left, right, rig, working_size(left.shape[::-1], left.size * rng.choice([1, 1, 1, 1, 0.7, 0.45])))
     return match(views, matcher, find_landmarks(views))
 
 

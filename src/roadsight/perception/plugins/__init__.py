@@ -1,0 +1,1 @@
+"""Stereo and segmentation models that users bring as ONNX files."""
