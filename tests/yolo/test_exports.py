@@ -75,7 +75,7 @@ def test_the_same_boxes_and_masks_as_its_predictor(weights, options, folder):
     boxes, masks = [], []
     for path in sorted((folder / "images").iterdir()):
         image = cv2.resize(cv2.imread(str(path)), RIG.size)
-        (expected,), found = theirs(image, retina_masks=True, verbose=False), ours(image[..., ::-1])
+        (expected,), found = theirs(image, imgsz=320, retina_masks=True, verbose=False), ours(image[..., ::-1])
         assert len(found.label) == len(expected.boxes)
         for index, box in enumerate(expected.boxes.data.numpy()):
             own = (iou_2d(box[None, :4], found.box2d + 0.5)[0] * (found.label == NAMES[int(box[5])])).argmax()

@@ -6,13 +6,17 @@ from typing import Annotated
 
 import typer
 
-from roadsight.cli import bench, evaluate, model, perceive, rig, train
+from roadsight.cli import bench, edge, evaluate, measure, model, perceive, rig, train
 from roadsight.cli.console import note
 from roadsight.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(perceive.demo)
 app.command()(perceive.run)
+app.command()(measure.measure)
+app.command()(edge.upload)
+app.command()(edge.serve)
+app.add_typer(edge.app, name="map")
 app.command()(bench.bench)
 app.add_typer(rig.app, name="rig")
 app.add_typer(evaluate.app, name="eval")

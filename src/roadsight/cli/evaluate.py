@@ -23,7 +23,7 @@ from roadsight.cli.options import (
     size_of,
     two_numbers,
 )
-from roadsight.errors import InputError
+from roadsight.errors import InputError, about
 
 if TYPE_CHECKING:
     import numpy as np
@@ -31,7 +31,9 @@ if TYPE_CHECKING:
     from roadsight.evaluation.average_precision import Scores
     from roadsight.rig import Rig
 
-app = typer.Typer(no_args_is_help=True, help="Score boxes or depth against labels.", rich_markup_mode=None)
+app = typer.Typer(
+    no_args_is_help=True, help="Score boxes, depth or a surface against the truth.", rich_markup_mode=None
+)
 
 
 @app.command()
@@ -140,6 +142,34 @@ def depth(
     }
     for name, (low, high) in scores["intervals"].items():
         print(f"{titles[name]:<12}{scores[name]:8.3f}   {low:.3f} to {high:.3f}")
+
+
+@app.command()
+def surface(
+    cloud: Annotated[Path, Argument(help="A PLY, XYZ or LAZ cloud, with z up.")],
+    mesh: Annotated[Path, Argument(help="The true surface, in the same frame.")],
+    histogram: Annotated[Path | None, Option(metavar="FILE.png", help="Draw the deviations.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """A cloud's deviation from a mesh, by sampling and by ray tracing."""
+    import trimesh
+
+    from roadsight.evaluation.surface import draw_histograms, evaluate_surface
+    from roadsight.sources.meshes import read_points, read_scene
+
+    points, parts = read_points(cloud), read_scene(mesh)
+    with about(cloud):
+        results = evaluate_surface(points, trimesh.util.concatenate(parts))
+    if histogram:
+        draw_histograms(results, histogram)
+    if as_json:
+        print(json.dumps({method: asdict(own) for method, own in results.items()}))
+        return
+    print(f"{'mm':<12}{'mean':>8}{'max':>8}{'std':>8}{'points':>9}{'share':>7}")
+    for method, own in results.items():
+        print(
+            f"{method:<12}{1000 * own.mean:8.1f}{1000 * own.max:8.1f}{1000 * own.std:8.1f}{own.count:9}{own.share:7.0%}"
+        )
 
 
 def _print_scores(scores: "Scores", as_json: bool, bands: dict[str, "Scores"]) -> None:

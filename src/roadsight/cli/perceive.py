@@ -10,6 +10,8 @@ from typer import Option
 
 from roadsight.cli import options as o
 from roadsight.cli.console import note, progress_bar
+from roadsight.cli.edge import demo_map
+from roadsight.cli.measure import measure
 
 if TYPE_CHECKING:
     from roadsight.outputs.writers import Outputs
@@ -78,8 +80,22 @@ def run(
     _perceive(opened, pipeline, Outputs(out, wanted, cloud_format, view), as_json)
 
 
-def demo(out: o.Out = Path("roadsight-out"), as_json: o.AsJson = False) -> None:
+def demo(
+    out: o.Out = Path("roadsight-out"),
+    roadside: Annotated[bool, Option("--roadside", help="Measure vehicles from a gantry instead.")] = False,
+    road_map: Annotated[bool, Option("--map", help="Build a map from three drives instead.")] = False,
+    as_json: o.AsJson = False,
+) -> None:
     """Render a street and perceive it. Needs no camera, data or network."""
+    if road_map:
+        demo_map(out, as_json)
+    if roadside:
+        from roadsight.synthetic.demo import write_demo_site
+
+        note("Rendering traffic under a gantry.")
+        measure(write_demo_site(out / "input"), out, as_json=as_json)
+    if road_map or roadside:
+        return
     from roadsight.outputs.writers import Outputs
     from roadsight.perception.pipeline import Pipeline
     from roadsight.sources.opening import open_source

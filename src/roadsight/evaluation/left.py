@@ -1,22 +1,18 @@
 """Scoring the left branch alone, on images that have no right view."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from pathlib import Path
 
-from roadsight.errors import InputError, about
+from roadsight.errors import InputError
 from roadsight.evaluation.average_precision import Scores, score_boxes
-from roadsight.geometry import Boxes, Road
-from roadsight.perception.detector import Detector, image_boxes
-from roadsight.perception.ranging import guessed_boxes
+from roadsight.perception.detector import Detector
+from roadsight.perception.one_view import detect_left
 from roadsight.rig import Rig
 from roadsight.runtime.engine import Engine
 from roadsight.runtime.model_file import BUILTIN, ModelFile
-from roadsight.sources.images import SUFFIXES, as_image
+from roadsight.sources.images import SUFFIXES
 from roadsight.sources.labels import Labels, read_labels
 from roadsight.sources.listing import files_by_stem
-
-_CAR_ROOF = Road((0.0, 1.0, 0.0), 1.65)  # one view cannot find the road, and the canvas needs a horizon
 
 
 def evaluate_left(
@@ -34,14 +30,3 @@ def evaluate_left(
         found = detect_left(detector, images[name], Rig.load(folder / "calib" / f"{name}.txt"))
         frames.append((read_labels(labels[name]), Labels.of(found)))
     return score_boxes(frames, metrics=("2d",))
-
-
-def detect_left(detector: Detector, path: Path, rig: Rig) -> Boxes:
-    """Known objects in one image, with their range guessed from their size."""
-    image = as_image(path)
-    size = (image.shape[1], image.shape[0])
-    with about(path):
-        camera = rig.for_images(*size).camera
-    canvas = detector.canvas(camera, size, _CAR_ROOF)
-    boxes = guessed_boxes(detector.detect(canvas.picture(image, camera), None), canvas)
-    return replace(boxes, box2d=image_boxes(boxes.box2d, canvas, camera, size))

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from roadsight.geometry import Boxes, Camera, Road
+from roadsight.geometry.boxes import CLASSES, UNKNOWN
 from roadsight.geometry.overlap import iou_2d
 from roadsight.perception import attributes
 from roadsight.perception.attributes import Appearance
@@ -40,6 +41,7 @@ class Detector:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._classes = np.array(engine.model.preset["classes"])  # the last is `unknown`
+        self._added = ~np.isin(self._classes, (*CLASSES, UNKNOWN))
         self._focal_px = engine.model.preset["focal_px"]
 
     def canvas(
@@ -60,6 +62,8 @@ class Detector:
             output[0].astype(np.float64) for output in self._engine("decode", *looked, *felt)
         )
         chances, foreground = sigmoid(logits), sigmoid(shape_logits[:, 0]) * (relief is not None)
+        # A class that a user added was an obstacle before, so it must look more like itself than like any obstacle.
+        chances[:, self._added] *= chances[:, self._added] > chances[:, -1:]
         known = chances[:, :-1].max(1)
         # MNPF. Neighbouring queries can settle on one object, so the best of them speaks for its class.
         anomaly = np.maximum(foreground - (known * (iou_2d(shape_boxes, boxes) > 0.5)).max(1).clip(min=known), 0)

@@ -39,8 +39,9 @@ class Pipeline:
 
     `model` is "builtin", a file that `roadsight train` wrote, or None for unnamed obstacles from geometry. `stereo` is
     "builtin" (the model's own matcher), "sgbm", "edges" or an ONNX file, and `segmenter` a YOLO export. `size` is the
-    width and height to match at, and `fps` chooses one that holds a frame rate. `keep` names more classes that stay in
-    a clean cloud. `runtime`, `exact` and `device` are those of `Engine`. Calls from several threads take turns.
+    width and height to match at: by default the images' own, up to `most_pixels`, or what holds the rate `fps`. `keep`
+    names more classes that stay in a clean cloud. `runtime`, `exact` and `device` are those of `Engine`. Calls from
+    several threads take turns.
     """
 
     def __init__(
@@ -52,6 +53,7 @@ class Pipeline:
         segmenter: str | Path | None = None,
         corridor: Corridor | None = None,
         size: tuple[int, int] | None = None,
+        most_pixels: int = WORKING_PIXELS,
         fps: float | None = None,
         keep: Collection[str] = (),
         runtime: str | None = None,
@@ -65,6 +67,7 @@ class Pipeline:
         self.rig, self.corridor, self.size = rig, corridor or Corridor(), size
         self.parts = Parts.load(model, stereo, segmenter, runtime, exact, device)
         self._still = STILL | {"_".join(name.lower().split()) for name in keep}
+        self._most_pixels = most_pixels
         self._pace = None if fps is None else Pace(fps)
         self._rectifier, self._turn = Rectifier(), threading.Lock()
 
@@ -134,7 +137,7 @@ class Pipeline:
 
     def _working_size(self, full: tuple[int, int]) -> tuple[int, int]:
         share = self._pace.share if self._pace else 1.0
-        return self.size or working_size(full, share * min(WORKING_PIXELS, full[0] * full[1]))
+        return self.size or working_size(full, share * min(self._most_pixels, full[0] * full[1]))
 
     def _detect(
         self, left: np.ndarray, right: np.ndarray, rig: Rig, matched: Match, road: Road | None

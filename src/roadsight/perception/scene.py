@@ -94,10 +94,14 @@ class Scene:
             return Cloud(np.zeros((0, 3), np.float32), np.zeros((0, 3), np.uint8))
         if self.cloud_size and self.cloud_size != self.disparity.shape[::-1]:
             return self.at_size(self.cloud_size).cloud(clean)
-        keep = self._solid & ~self._movers() if clean else self._solid
+        keep = self.in_cloud(clean)
         v, u = (axis.astype(np.float32) for axis in np.nonzero(keep))
         points = self.rig.camera.unproject(u, v, self.depth[keep]).astype(np.float32, copy=False)
         return Cloud(points, np.compress(keep.ravel(), rgb(self.left).reshape(-1, 3), axis=0))
+
+    def in_cloud(self, clean: bool = False) -> np.ndarray:
+        """The pixels that give a point."""
+        return self._solid & ~self._movers() if clean else self._solid
 
     def at_size(self, size: tuple[int, int]) -> "Scene":
         """The scene as images of another size would give it. It makes a preview quick."""

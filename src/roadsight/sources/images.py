@@ -27,7 +27,7 @@ def read_image(path: Path) -> np.ndarray:
 
 def decode_image(content: bytes) -> np.ndarray:
     """A file's pixels at their own bit depth: grey (H, W) or RGB (H, W, 3). EXIF rotation is not applied."""
-    _checked_size(io.BytesIO(content))
+    encoded_size(content)
     flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR | cv2.IMREAD_IGNORE_ORIENTATION
     if (image := cv2.imdecode(np.frombuffer(content, np.uint8), flags)) is None:
         raise InputError("the image is broken or cut short")
@@ -38,6 +38,10 @@ def image_size(path: Path) -> tuple[int, int]:
     """Width and height, without decoding the pixels."""
     with about(path):
         return _checked_size(path)
+
+
+def encoded_size(content: bytes) -> tuple[int, int]:
+    return _checked_size(io.BytesIO(content))
 
 
 def _checked_size(file: Path | io.BytesIO) -> tuple[int, int]:

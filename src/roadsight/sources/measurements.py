@@ -1,6 +1,5 @@
 """Distances measured by other means than the cameras: LiDAR scans, and a table of tape or laser readings."""
 
-import csv
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
@@ -14,6 +13,7 @@ from roadsight.rig.formats import kitti, read_entries
 from roadsight.rig.formats.text import numbers
 from roadsight.sources.calibration import Calibration
 from roadsight.sources.frame import StereoFrame
+from roadsight.sources.tables import frame_key, read_table, table_number
 
 Truth = Callable[[StereoFrame], np.ndarray]  # points (N, 3) in the left camera's frame
 _COLUMNS = ("frame", "u", "v", "distance_m")
@@ -65,36 +65,19 @@ def lidar_truth(folder: Path, pose_file: Path | None, calibration: Calibration) 
 
 def table_truth(path: Path) -> Truth:
     """A CSV file of frame, u, v and distance_m: a left pixel, and the straight distance from that camera."""
-    lines = read_text(path, 1 << 20).splitlines()
-    start = next((index for index, line in enumerate(lines) if _COLUMNS[3] in line.lower()), None)
-    delimiter = max(",;\t", key=lines[start].count) if start is not None else ","
-    rows = list(csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True))
-    header = [name.strip().lower() for name in rows[0]] if rows else []
-    if start is None or not set(_COLUMNS) <= set(header):
-        raise InputError(f"{path}: the table needs the columns {', '.join(_COLUMNS)}")
     readings = defaultdict(list)
-    for number, row in enumerate(rows[1:], start + 2):
-        if any(cell.strip() for cell in row):
-            try:
-                name, *values = (row[header.index(column)].strip() for column in _COLUMNS)
-                u, v, distance = (float(value.replace(",", ".")) for value in values)
-            except (IndexError, ValueError):
-                distance = np.nan
-            if not (distance > 0 and np.isfinite(u + v + distance)) or len(row) > len(header):
-                raise InputError(f"{path}: line {number} should be a frame's name, a pixel and a distance above 0")
-            readings[_frame_key(name)].append((u, v, distance))
+    for number, row in read_table(path, [(column,) for column in _COLUMNS], 1 << 20):
+        u, v, distance = (table_number(row.get(column, "")) for column in _COLUMNS[1:])
+        if not (distance > 0 and np.isfinite(u + v + distance)):
+            raise InputError(f"{path}: line {number} should be a frame's name, a pixel and a distance above 0")
+        readings[frame_key(row["frame"])].append((u, v, distance))
 
     def points(frame: StereoFrame) -> np.ndarray:
         assert frame.rig
-        if not (found := readings.get(_frame_key(frame.name))):
+        if not (found := readings.get(frame_key(frame.name))):
             return np.zeros((0, 3))
         table, rig = np.array(found), frame.rig.for_images(frame.left.shape[1], frame.left.shape[0])
         rays = rig.optics.left.rays(table[:, :2]) if rig.optics else rig.camera.unproject(table[:, 0], table[:, 1])
         return rays * table[:, 2:] / np.linalg.norm(rays, axis=1, keepdims=True)
 
     return points
-
-
-def _frame_key(name: str) -> str:
-    """Spreadsheets drop the zeros in front of a number."""
-    return name.lstrip("0")

@@ -1,8 +1,10 @@
-"""Mesh files, through trimesh."""
+"""Meshes and clouds that users bring."""
 
 import io
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from roadsight.errors import InputError
 from roadsight.files import read_bytes
@@ -29,3 +31,20 @@ def read_scene(path: Path) -> list["trimesh.Trimesh"]:
     if not parts:
         raise InputError(f"{path}: there are no triangles in this file")
     return parts
+
+
+def read_points(path: Path) -> np.ndarray:
+    """The finite points (N, 3) of a cloud."""
+    import laspy
+    import trimesh
+
+    if (suffix := path.suffix.lower()) not in (".ply", ".xyz", ".las", ".laz"):
+        raise InputError(f"{path}: a cloud must be a .ply, .xyz, .las or .laz file")
+    content = io.BytesIO(read_bytes(path, _LARGEST_BYTES))
+    try:
+        points = laspy.read(content).xyz if suffix.startswith(".la") else trimesh.load(content, suffix[1:]).vertices  # type: ignore[attr-defined]
+    except (AttributeError, IndexError, KeyError, TypeError, ValueError, laspy.LaspyException):
+        points = np.zeros((0, 3))
+    if not len(points := np.asarray(points, float)[np.isfinite(points).all(1)]):
+        raise InputError(f"{path}: the cloud is broken or empty")
+    return points

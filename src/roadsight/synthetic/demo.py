@@ -1,4 +1,4 @@
-"""The street of `roadsight demo`."""
+"""The street and the gantry of `roadsight demo`."""
 
 from pathlib import Path
 
@@ -11,10 +11,12 @@ from roadsight.rig import Rig
 from roadsight.rig.formats import kitti
 from roadsight.sources.images import encode_image
 from roadsight.sources.labels import format_labels
+from roadsight.synthetic.gantry import Gantry, Mount
 from roadsight.synthetic.mesh import Material, Mesh, block
 from roadsight.synthetic.render import Light, Pose
 from roadsight.synthetic.scenery import scenery
 from roadsight.synthetic.street import AWAY, ONCOMING, Actor, Street, StreetView
+from roadsight.synthetic.traffic import queue
 from roadsight.synthetic.vehicles import PAINTS, vehicle
 
 RIG = Rig(Camera(720.0, 720.0, 620.5, 180.0), 0.54, (1242, 375))
@@ -43,6 +45,17 @@ def write_demo_pair(folder: Path) -> StreetView:
     write_bytes(folder / "calib.txt", kitti.write(RIG).encode())
     write_bytes(folder / "label_2" / "street.txt", format_labels(view.boxes).encode())
     return view
+
+
+def demo_site() -> Gantry:
+    """A car, an articulated lorry, a van and a motorcycle, under a pair of fisheye cameras."""
+    traffic = queue(("car", "articulated", "van", "motorcycle"), 0, np.random.default_rng(2))
+    return Gantry(traffic, mount=Mount(size=(640, 480)), seed=2)
+
+
+def write_demo_site(folder: Path) -> Path:
+    site = demo_site()
+    return site.write(folder, site.frames, ".jpg")
 
 
 def _armchair() -> Mesh:

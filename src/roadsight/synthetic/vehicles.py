@@ -1,8 +1,8 @@
-"""Procedural cars, vans and trucks, heading along +x."""
+"""Procedural vehicles, heading along +x."""
 
 import numpy as np
 
-from roadsight.synthetic.mesh import Material, Mesh, block, lathe, sheet, tilt
+from roadsight.synthetic.mesh import Material, Mesh, blob, block, lathe, sheet, tilt
 
 PAINTS = (
     (0.82, 0.83, 0.84), (0.56, 0.58, 0.6), (0.3, 0.32, 0.35), (0.07, 0.07, 0.08), (0.08, 0.14, 0.32),
@@ -22,11 +22,12 @@ _STYLES = {
 
 
 def vehicle(label: str, rng: np.random.Generator, colour: tuple[float, ...] | None = None) -> Mesh:
-    """A "car", "van" or "truck" of a usual size, standing on the origin."""
+    """A "car", "van", "truck", "bus", "articulated", "motorcycle" or "towing" car, standing on the origin."""
     red, green, blue = colour or PAINTS[rng.integers(len(PAINTS))]
     paint = Material(red, green, blue, rng.uniform(0.02, 0.1), 0.6, rng.uniform(0.25, 0.6))
-    if label == "truck":
-        return _truck(paint, rng).grounded()
+    builders = {"truck": _truck, "bus": _bus, "articulated": _articulated, "motorcycle": _motorcycle, "towing": _towing}
+    if label in builders:
+        return builders[label](paint, rng).grounded()
     if label == "van":
         return _car("van", rng.normal((5.0, 1.88, 2.1), (0.3, 0.05, 0.15)), paint, rng).grounded()
     style = ("saloon", "hatchback", "hatchback", "estate")[rng.integers(4)]
@@ -130,3 +131,57 @@ def _truck(paint: Material, rng: np.random.Generator) -> Mesh:
         block((length - 0.2, length + 0.02), (0.6, 1.2), (-0.6 * half, 0.6 * half), _TRIM),
     ]
     return Mesh.join(parts + _wheels((0.22 * length, length - 1.1), 1.92 * half, 0.46))
+
+
+def _bus(paint: Material, rng: np.random.Generator) -> Mesh:
+    length, half, height = rng.uniform(10, 12.5), rng.uniform(1.22, 1.27), rng.uniform(2.85, 3.3)
+    unit = rng.uniform(0.3, 0.6) * length
+    parts = [
+        block((0, length), (0.3, height), (-half, half), paint),
+        block((0.4, length + 0.005), (1.3, 2.4), (-half - 0.005, half + 0.005), _GLASS),
+        block((unit, unit + 2.2), (height, height + 0.22), (-0.8, 0.8), Material(0.75, 0.75, 0.73, 0.15)),
+    ]
+    parts += [block((x, x + 0.7), (height, height + 0.03), (-0.35, 0.35), _TRIM) for x in (1.2, length - 2.2)]
+    return Mesh.join(parts + _wheels((0.25 * length, length - 2.4), 1.98 * half, 0.48))
+
+
+def _articulated(paint: Material, rng: np.random.Generator) -> Mesh:
+    trailer, half, height = rng.uniform(12.2, 13.6), rng.uniform(1.24, 1.275), rng.uniform(3.6, 4.0)
+    cab, length, grey = trailer + rng.uniform(0.5, 0.9), trailer + 2.9, rng.uniform(0.35, 0.9)
+    parts = [
+        block(
+            (0, trailer), (1.2, height), (-half, half), Material(grey, grey, grey, 0.08, 1.5, 0.1, rng.choice([0, 1.2]))
+        ),
+        block((0.2, length - 1), (0.6, 1.2), (-0.5, 0.5), _TRIM),
+        block((cab, length), (0.45, height - rng.uniform(0.1, 0.7)), (-0.96 * half, 0.96 * half), paint),
+        block((length - 1.0, length + 0.01), (1.8, 2.6), (-0.97 * half, 0.97 * half), _GLASS),
+    ]
+    return Mesh.join(parts + _wheels((2.2, 3.5, 4.8, length - 5.1, length - 1.4), 1.96 * half, 0.52))
+
+
+def _motorcycle(paint: Material, rng: np.random.Generator) -> Mesh:
+    length, bars, head = rng.uniform(2, 2.3), rng.uniform(0.36, 0.43), rng.uniform(1.35, 1.5)
+    jacket = Material(*[rng.uniform(0.08, 0.5)] * 3, 0.4, 0.2)  # type: ignore[arg-type]
+    wheel = lathe([(0.31, -0.08), (0.31, 0.08)], _TRIM).rotated(tilt(np.pi / 2))
+    parts = [wheel.moved((x, -0.31, 0)) for x in (0.31, length - 0.31)]
+    parts += [
+        block((0.1, length - 0.45), (0.45, 0.85), (-0.17, 0.17), paint),
+        block((0.6, 1.2), (0.25, 0.8), (-0.3, 0.3), jacket),
+        block((0.65, 1.0), (0.8, head - 0.12), (-0.24, 0.24), jacket),
+        block((length - 0.78, length - 0.68), (1, 1.06), (-bars, bars), _METAL),
+        blob((0.15, 0.14, 0.13), paint, 0, rng).moved((0.95, -head, 0)),
+    ]
+    return Mesh.join(parts)
+
+
+def _towing(paint: Material, rng: np.random.Generator) -> Mesh:
+    car, grey = vehicle("car", rng, paint[:3]), rng.uniform(0.4, 0.9)
+    length, half, height = rng.choice([(2.4, 0.75, 0.95), (3, 0.85, 1.9), (4.8, 1.1, 2.55)]) * rng.uniform(
+        0.95, 1.05, 3
+    )
+    parts = [
+        block((0, length), (0.4, height), (-half, half), Material(grey, grey, grey, 0.1, 1.0, 0.15)),
+        block((length, length + 1.3), (0.38, 0.48), (-0.05, 0.05), _TRIM),
+        car.moved((length + 1.2 + car.size[0] / 2, 0, 0)),
+    ]
+    return Mesh.join(parts + _wheels((0.45 * length,), 1.96 * half, 0.3))

@@ -1,5 +1,6 @@
 """The loss of a detection branch: its dense head and each layer of its decoder."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -8,11 +9,12 @@ from torch.nn import functional as F
 
 from roadsight.perception import attributes as A
 from roadsight.training.networks.appearance import AppearanceBranch
-from roadsight.training.networks.decoder import STRIDE, Decoded, at_cells, boxes_at, cell_centres, peaks
+from roadsight.training.networks.decoder import STRIDE, Decoded, QueryDecoder, at_cells, boxes_at, cell_centres, peaks
 from roadsight.training.networks.foreground import ForegroundBranch
 
 IGNORED, PADDING = -1, -2
 _PEAK_QUERIES, _OBJECT_QUERIES = 12, 20
+_DRIFT_WEIGHT = 6.0  # more than the labels pull with, so that a few frames cannot bend what many taught
 
 
 class Targets(NamedTuple):
@@ -35,8 +37,17 @@ def overlap(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
     return shared / union, shared / union - (hull - union) / hull
 
 
-def branch_loss(branch: AppearanceBranch | ForegroundBranch, images: Tensor, targets: Targets) -> dict[str, Tensor]:
-    """Named losses. The queries are the heat map's own peaks and cells drawn from near each object's centre."""
+def branch_loss(
+    branch: AppearanceBranch | ForegroundBranch,
+    images: Tensor,
+    targets: Targets,
+    teacher: AppearanceBranch | None = None,
+    kept: Sequence[int] = (),
+) -> dict[str, Tensor]:
+    """Named losses. The queries are the heat map's own peaks and cells drawn from near each object's centre.
+
+    What a `teacher` says of the classes at the indices `kept` must stay as it is.
+    """
     features, dense = branch(images)
     heat, reach = dense[:, :-4].float(), dense[:, -4:].float()
     nearness, cared = _nearness(targets, *heat.shape[2:])
@@ -58,7 +69,37 @@ def branch_loss(branch: AppearanceBranch | ForegroundBranch, images: Tensor, tar
     for answer in answers:
         for name, loss in _layer_losses(answer, truth, assigned, scored).items():
             losses[name] = losses.get(name, 0) + loss / count / len(answers)
+    if teacher:
+        losses["drift"] = _drift(features, branch.decoder, *teacher(images), teacher.decoder, list(kept))
     return losses
+
+
+def _drift(
+    features: Tensor,
+    decoder: QueryDecoder,
+    old_features: Tensor,
+    old_dense: Tensor,
+    old_decoder: QueryDecoder,
+    kept: list[int],
+) -> Tensor:
+    """How far the answers to the teacher's own queries have moved, weighed by how sure it is of each."""
+    cells = peaks(old_dense[:, kept], _PEAK_QUERIES)
+    boxes = boxes_at(old_dense[:, -4:], cells)
+    new, old = decoder(features, cells, boxes)[-1], old_decoder(old_features, cells, boxes)[-1]
+    sure, kind = old.logits[..., kept].sigmoid().max(2)
+    columns = torch.cat(
+        [
+            torch.arange(A.SIZE, device=kind.device).expand(*kind.shape, -1),
+            A.SIZE + 3 * kind.new_tensor(kept)[kind, None] + torch.arange(3, device=kind.device),
+        ],
+        2,
+    )
+    extent = (old.boxes[..., 2:] - old.boxes[..., :2]).clamp(min=3.0).repeat(1, 1, 2)
+    moved = ((new.boxes - old.boxes) / extent).abs().sum(2) + (new.attributes - old.attributes).gather(
+        2, columns
+    ).abs().sum(2)
+    scores = (new.logits[..., kept].sigmoid() - old.logits[..., kept].sigmoid()).abs().sum(2)
+    return _DRIFT_WEIGHT * (sure * (moved + scores)).sum() / sure.sum().clamp(min=1)
 
 
 def _rows(column: Tensor, index: Tensor) -> Tensor:

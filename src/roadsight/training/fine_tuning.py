@@ -1,5 +1,6 @@
 """Adapting a compact model's left branch to a user's labelled frames and class names."""
 
+import copy
 import logging
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
@@ -11,12 +12,12 @@ import torch
 
 from roadsight.errors import InputError
 from roadsight.evaluation.average_precision import score_boxes
-from roadsight.evaluation.left import detect_left
 from roadsight.geometry import Boxes
 from roadsight.geometry.boxes import DONT_CARE, UNKNOWN
 from roadsight.geometry.overlap import iou_2d
 from roadsight.perception.attributes import SIZE
 from roadsight.perception.detector import Detector
+from roadsight.perception.one_view import detect_left
 from roadsight.runtime.engine import Engine
 from roadsight.runtime.model_file import BUILTIN, ModelFile
 from roadsight.sources.labels import Labels, parse_labels
@@ -35,7 +36,7 @@ from roadsight.training.trainer import Schedule, Task, drawn, fit
 log = logging.getLogger(__name__)
 
 SCHEDULE = Schedule(steps=500, batch=16, rate=0.002)
-_OBSTACLE_FRAMES = 150
+_OBSTACLE_FRAMES = 200
 _VALIDATED_FRAMES = 200
 
 
@@ -73,10 +74,16 @@ class FineTuning:
         log.info("Classes: %s. Model-labelled: %s", ", ".join(model.preset.classes), ", ".join(unlabelled) or "none")
         frames = [_completed(frame, detector, unlabelled) for frame in frames] if unlabelled else frames
 
-        images = LeftImages(frames, model.preset.classes, model.preset.focal_px, new)
+        images = LeftImages(frames, model.preset.classes, model.preset.focal_px, [*new, UNKNOWN] if new else ())
         validate = partial(_scores, model, val[:: len(val) // _VALIDATED_FRAMES + 1]) if val else None
         losses = partial(branch_loss, model.appearance)
-        task = Task(model, model.appearance, drawn(images.batch), losses, settings, validate, frozen_norm=True)
+        if new and (old := [index for index, name in enumerate(model.preset.classes[:-1]) if name not in new]):
+            teacher = copy.deepcopy(model.appearance).eval().requires_grad_(False)
+            teacher.to(self.hardware.accelerator.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+            losses = partial(losses, teacher=teacher, kept=old)
+        task = Task(
+            model, model.appearance, drawn(images.batch), losses, settings, validate, frozen_norm=True, output_share=0.5
+        )
         schedule = replace(SCHEDULE, steps=max(1, round(self.effort * SCHEDULE.steps)))
         fit(task, schedule, self.out / f"{model.preset.name}.safetensors", self.seed, self.hardware)
         path = self.out / f"{model.preset.name}.onnx"

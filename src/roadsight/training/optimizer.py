@@ -42,10 +42,12 @@ def _orthogonalised(matrix: Tensor) -> Tensor:
 class Optimizers:
     """Muon and Adam as above, or plain Adam at one rate."""
 
-    def __init__(self, network: nn.Module, kind: str, rate: float, weight_decay: float, dtype: torch.dtype) -> None:
+    def __init__(
+        self, network: nn.Module, kind: str, rate: float, weight_decay: float, dtype: torch.dtype, output_share: float
+    ) -> None:
         learning = [weight for weight in network.parameters() if weight.requires_grad]
         self._parts = (
-            _by_shape(network, rate, dtype)
+            _by_shape(network, rate, dtype, output_share)
             if kind == "muon"
             else [torch.optim.Adam(learning, rate, weight_decay=weight_decay, fused=True)]
         )
@@ -74,7 +76,7 @@ class Optimizers:
             part.load_state_dict(saved)
 
 
-def _by_shape(network: nn.Module, rate: float, dtype: torch.dtype) -> list[torch.optim.Optimizer]:
+def _by_shape(network: nn.Module, rate: float, dtype: torch.dtype, output_share: float) -> list[torch.optim.Optimizer]:
     """Optimisers whose steps change each matrix by `rate` of its size, and a pretrained trunk's by less."""
     muon, adam = [], []
     for name, weight in network.named_parameters():
@@ -83,7 +85,9 @@ def _by_shape(network: nn.Module, rate: float, dtype: torch.dtype) -> list[torch
         pretrained = name.startswith("trunk.")
         narrow = min(weight.flatten(1).shape) if weight.ndim > 1 else 1
         if narrow < 16 or "output" in name:
-            adam.append({"params": [weight], "lr": rate * (0.02 if "output" in name else 0.05 if pretrained else 0.1)})
+            adam.append(
+                {"params": [weight], "lr": rate * (output_share if "output" in name else 0.05 if pretrained else 0.1)}
+            )
             continue
         size = float(weight.detach().square().mean().sqrt())
         lr = rate * size * (0.3 if pretrained else 1.0)

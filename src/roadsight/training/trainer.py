@@ -64,6 +64,7 @@ class Task:
     settings: dict[str, Any] = field(default_factory=dict)  # what else a resumed run must share
     validate: Callable[[], dict[str, float]] | None = None
     frozen_norm: bool = False  # keep batch norm's statistics
+    output_share: float = 0.02  # of Muon's rate, for the layers that give the answers
 
 
 def drawn(batch: Callable[[np.random.Generator, int], Any]) -> Callable[[int, range], Batch]:
@@ -81,7 +82,9 @@ def fit(task: Task, schedule: Schedule, path: Path, seed: int = 0, hardware: Har
     hardware = hardware or Hardware()
     accelerator, network = hardware.accelerator, task.network
     task.model.to(accelerator.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimizers = Optimizers(network, schedule.optimizer, schedule.rate, schedule.weight_decay, hardware.dtype)
+    optimizers = Optimizers(
+        network, schedule.optimizer, schedule.rate, schedule.weight_decay, hardware.dtype, task.output_share
+    )
     state, average = _resumed(task, optimizers, path, task.settings | asdict(schedule) | {"seed": seed})
     scored = accelerator.prepare_model(_Scored(task))
     _train_mode(task)

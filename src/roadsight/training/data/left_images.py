@@ -15,7 +15,7 @@ from roadsight.training.trainer import Batch
 _EMPHASIS = {"pedestrian": 2.0, "cyclist": 4.5, "van": 1.2, "truck": 1.2, "unknown": 0.6}
 _SMALL, _LARGE = (224, 128), (384, 192)
 _MIXED_SHARE = 0.25
-_STRESSED_ODDS = 0.4
+_STRESSED_ODDS = 1.0
 
 
 class LeftImages:

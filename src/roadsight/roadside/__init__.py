@@ -1,0 +1,1 @@
+"""Measuring and classifying vehicles from camera pairs on a gantry."""

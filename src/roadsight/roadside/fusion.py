@@ -1,0 +1,204 @@
+"""From a track's frames to whole things and their measurements."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.ndimage import label, median_filter
+
+from roadsight.roadside.following import Track
+from roadsight.roadside.strip import ACROSS_M, STEP_M
+
+_LEAST_GAP_M = 0.35
+_LEAST_LENGTH_M = 0.15
+_FLAT_M = 0.3
+_NARROW_M = 1.1  # a motorcycle, whose handlebars are no measure of its body
+_UPRIGHT = 0.5  # the share of a side that is upright, below where it leans in
+SIDE_SLOPE = 2.4  # rise over run of a side that leans in to a narrower top
+_LEAST_TIMED_S = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class Body:
+    """A thing along its length, in cells of `step_m` from its end with the least y."""
+
+    top: np.ndarray  # height
+    crown: np.ndarray  # how much higher its middle is
+    edges: np.ndarray  # (cells, 2) of the top
+    brightness: np.ndarray  # (cells, len(ACROSS_M))
+    x: float
+    y: float  # of its middle, when it was last seen
+    width: float
+    times: tuple[float, float]  # at which it began and ceased to be under the cameras
+    velocity: float | None
+    partial: bool
+    evidence: float  # m² that agreed, over all frames
+    photo: np.ndarray | None
+    step_m: float
+
+    @property
+    def length(self) -> float:
+        return len(self.top) * self.step_m
+
+    @property
+    def height(self) -> float:
+        """What is highest over half a metre of its length, or over a motorcyclist's helmet."""
+        return float(np.sort(self.top + self.crown)[-min(2 if self.width < _NARROW_M else 20, len(self.top))])
+
+    @property
+    def volume(self) -> float:
+        """Under the top surface, down to the road."""
+        chord = np.minimum(self.edges[:, 1] - self.edges[:, 0], self.width)
+        chord = np.where(self.top > 1.2, np.maximum(chord, 0.6 * self.width * (self.width > _NARROW_M)), chord)
+        lean = np.minimum((self.width - chord) / 2, self.top / SIDE_SLOPE) * (self.width > _NARROW_M)
+        return float(np.sum((chord + (1 + _UPRIGHT) * lean) * self.top + chord * self.crown / 2) * self.step_m)
+
+    @property
+    def leading_unit(self) -> tuple[float, float]:
+        """The width and height of what is ahead of a drawbar, or of the whole if there is none."""
+        order = slice(None, None, -1 if (self.velocity or 0) > 0 else 1)
+        top, chord = self.top[order], np.diff(self.edges[order])[:, 0]
+        bar = np.convolve((chord < 0.3 * self.width) & (top < 1.3), np.ones(12), "same") > 10
+        bar[: round(2.5 / STEP_M)] = bar[-round(1 / STEP_M) :] = False
+        if not bar.any() or self.width < _NARROW_M:
+            return self.width, self.height
+        return min(self.width, 1.1 * np.percentile(chord[: bar.argmax()], 90)), float(
+            np.percentile(top[: bar.argmax()], 95)
+        )
+
+
+def bodies(track: Track, camera_height_m: float, slopes: tuple[float, float]) -> list[Body]:
+    """The things in a track: more than one where the road was seen between them. `slopes` bound the view along y."""
+    path = track.steadied()
+    positions = np.interp([time for time, _ in track.strips], *path)
+    starts = np.array([strip.start for _, strip in track.strips]) - np.rint(positions / STEP_M).astype(int)
+    first, count = (
+        starts.min(),
+        max(start + len(s.height) for start, (_, s) in zip(starts, track.strips, strict=True)) - starts.min(),
+    )
+    height, weight, worth = (np.full((len(starts), count), fill, np.float32) for fill in (np.nan, 0, 0))
+    peak = height.copy()
+    edges, base = np.full((2, len(starts), count, 2), np.nan, np.float32)
+    brightness, best = np.full((count, len(ACROSS_M)), np.nan, np.float32), np.zeros(count)
+    cut, gate = np.zeros_like(weight), float(np.clip(0, slopes[0] + 0.2, slopes[1] - 0.2))
+    for index, (_, strip) in enumerate(track.strips):
+        at = slice(starts[index] - first, starts[index] - first + len(strip.height))
+        # Straight down, an error in height is no error along the road, and nothing hides anything.
+        own = np.nan_to_num(0.003 + np.exp(-(((strip.y / (camera_height_m - strip.height) - gate) / 0.25) ** 2)))
+        height[index, at], weight[index, at], worth[index, at], cut[index, at] = (
+            strip.height,
+            own,
+            strip.worth,
+            strip.cut,
+        )
+        edges[index, at], base[index, at], peak[index, at] = strip.edges, strip.base, strip.height + strip.crown
+        better = own * (strip.height > 0) > best[at]
+        brightness[at][better], best[at][better] = strip.brightness[better], own[better]
+
+    wide = np.percentile(np.diff(edges[height > 0]), 70) > _NARROW_M
+    if wide and np.percentile(height[height > 0], 80) > 0.7:  # what lies flat by a car is its light or its shadow
+        height[height < _FLAT_M] = 0
+    solid = weight * (height > 0)
+    free = (weight.sum(0) > 0) & (solid.sum(0) <= weight.sum(0) / 2)
+    filled = (solid.sum(0) > 0) & ~free
+    gaps = label(~filled)[0]
+    parting = (np.bincount(gaps, free) * STEP_M >= _LEAST_GAP_M)[gaps] & ~filled
+    things, found = label(~parting), []
+    for number in range(1, things[1] + 1):
+        cells = np.flatnonzero((things[0] == number) & filled)
+        if wide and len(cells) > 80:  # nor does it end in something low that few views agree on
+            seen = height[:, cells] > 0
+            firm = (_median(height[:, cells], seen) > 0.7) | (
+                (worth[:, cells] * seen).sum(0) > 0.3 * (height[:, cells] >= 0).sum(0)
+            )
+            cells = cells[firm.argmax() : len(cells) - firm[::-1].argmax()]
+        if len(cells) * STEP_M < _LEAST_LENGTH_M:
+            continue
+        whole, trust = (
+            np.arange(cells[0], cells[-1] + 1),
+            (solid[:, cells] > 0) * (1 - (0.5 if wide else -2) * solid[:, cells]),
+        )
+        top = _median(height[:, cells], trust)  # a roof's highlight sits right under the cameras
+        trust = trust * (np.abs(height[:, cells] - top) < 0.08)
+        sides = np.column_stack([np.interp(whole, cells, _median(edges[:, cells, side], trust)) for side in (0, 1)])
+        top = median_filter(
+            np.interp(whole, cells, np.nansum(height[:, cells] * trust, 0) / trust.sum(0)),
+            13 if wide else 3,
+            mode="nearest",
+        )
+        crown = np.interp(whole, cells, _median(peak[:, cells], trust) - top[cells - cells[0]])
+        crown = median_filter(np.nan_to_num(crown), 13).clip(-0.05, 0.15)
+        feet = np.column_stack(
+            [_median(base[:, cells, side], (solid[:, cells] > 0) * (0.3 + solid[:, cells])) for side in (0, 1)]
+        )
+        x, width = _across(median_filter(sides, (3, 1), mode="nearest"), feet)
+        ends = (first + whole[[0, -1]]) * STEP_M
+        times, velocity = _timing(*path, ends, gate * camera_height_m)
+        reach = np.outer(camera_height_m - np.array([top[:12].max(), top[-12:].max()]), slopes)
+        shown = (ends[0] + positions.max() > reach[0, 0] + 0.15) and (ends[1] + positions.min() < reach[1, 1] - 0.15)
+        clipped = np.sum(cut[:, cells] * solid[:, cells]) > 0.3 * solid[:, cells].sum()
+        evidence = float(np.sum(worth[:, cells] * solid[:, cells]) * STEP_M)
+        y, photo = ends.mean() + path[1][-1], track.photo and track.photo[1]
+        scale = float(1 - crown.mean() / (camera_height_m - top.mean()))  # what was followed lay that much nearer
+        velocity, partial = velocity and velocity * scale, bool(clipped or not shown)
+        found.append(
+            Body(
+                top,
+                crown,
+                sides,
+                brightness[whole],
+                x,
+                y,
+                width,
+                times,
+                velocity,
+                partial,
+                evidence,
+                photo,
+                scale * STEP_M,
+            )
+        )
+    return found
+
+
+def _median(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Weighted, over the first axis."""
+    order = np.argsort(values, axis=0)
+    running = np.cumsum(np.take_along_axis(weights * np.isfinite(values), order, 0), 0)
+    chosen = np.take_along_axis(order, (running < running[-1] / 2).sum(0, keepdims=True), 0)
+    return np.take_along_axis(values, chosen, 0)[0]
+
+
+def _across(top: np.ndarray, feet: np.ndarray) -> tuple[float, float]:
+    """The middle and the width. A car is wider than any of its top, and a shadow can pass for a wider foot."""
+    along = np.arange(len(top)) - len(top) / 2
+    middle, chord = top.mean(1), top[:, 1] - top[:, 0]
+    half = len(top) // 2
+    skew = np.median(middle[half : 2 * half] - middle[:half]) / half if len(top) > 100 else 0.0
+    x = float(np.median(middle - skew * along))
+    widest = float(np.percentile(chord, 92))
+    if widest < _NARROW_M:
+        return x, float(chord.max())
+    sides = np.percentile(np.nan_to_num((feet - np.median(middle)) * (-1, 1)), 93, axis=0)
+    plausible = sides[(sides > 0.43 * widest) & (sides < max(0.6 * widest, min(0.66 * widest, 1.05)))]
+    if not len(plausible):
+        return x, widest
+    across = 2 * float(min(plausible.mean(), plausible.min() + 0.02))
+    return x, float(np.clip(widest, across, 1.035 * across))
+
+
+def _timing(
+    times: np.ndarray, positions: np.ndarray, ends: np.ndarray, gate_m: float
+) -> tuple[tuple[float, float], float | None]:
+    """When the thing is under the cameras, and its mean velocity meanwhile."""
+    if abs(positions[-1] - positions[0]) < 0.3:
+        return (times[0], times[-1]), 0.0 if len(times) > 1 else None
+    direction = np.sign(positions[-1] - positions[0])
+    travelled = np.maximum.accumulate(direction * positions)
+    passing = np.sort(direction * (gate_m - ends))
+    timed = passing.mean() + np.array([-0.5, 0.5]) * max(
+        np.ptp(passing), _LEAST_TIMED_S * np.ptp(travelled) / np.ptp(times)
+    )
+    timed = timed.clip(travelled[0], travelled[-1])
+    timed = timed if np.ptp(timed) > 0.3 else travelled[[0, -1]]
+    start, end = np.interp(passing, travelled, times)
+    return (start, end), float(direction * np.ptp(timed) / np.ptp(np.interp(timed, travelled, times)))
