@@ -50,15 +50,12 @@ def main():
             named.append(bool(row) and row["class"] == CLASSES.get(passage.kind, passage.kind))
             if arguments.each:
                 figures = "".join(f"{error:7.1f}" for error in errors[-1])
-                print(
-                    f"{name:<8}{passage.time:5.1f} {passage.kind:<12}{figures}  {row and row['class']}{' partial' * bool(row and row['partial'])}"
-                )
+                print(f"{name:<8}{passage.time:5.1f} {passage.kind:<12}{figures}  {row and row['class']}")
         for remark in spare + measuring.faults:
             print(f"{name}: {remark}")
     within = np.abs(errors) <= list(LIMITS.values())
-    print(
-        f"{len(errors)} vehicles: {np.isinf(errors)[:, 0].sum()} missed, {extra} extra, class right for {np.mean(named):.0%}"
-    )
+    missed = np.isinf(errors)[:, 0].sum()
+    print(f"{len(errors)} vehicles: {missed} missed, {extra} extra, class right for {np.mean(named):.0%}")
     for (key, limit), share, median in zip(
         LIMITS.items(), within.mean(0), np.median(np.abs(errors), axis=0), strict=True
     ):

@@ -99,9 +99,8 @@ def speed(hour):
         for pair in [*pairs, *islice(cycle(empty), 1500 - len(pairs))]:
             counted += len(post.take(*pair, next(clock), ""))
         if minute % 10 == 9:
-            print(
-                f"{minute + 1} min: {counted} sightings, peak {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB"
-            )
+            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+            print(f"{minute + 1} min: {counted} sightings, peak {peak:.0f} MB")
 
 
 if __name__ == "__main__":

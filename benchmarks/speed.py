@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -22,23 +23,22 @@ from roadsight import Pipeline
 from roadsight.sources.calibration import Calibration
 from roadsight.sources.folders import find_frames
 from roadsight.sources.images import grey
+from roadsight.streaming.bench import default_sgbm, milliseconds
 from roadsight.synthetic.demo import write_demo_pair
 
 
-def milliseconds(work, *arguments):
-    start = time.perf_counter()
-    work(*arguments)
-    return 1000 * (time.perf_counter() - start)
-
-
 def beside_sgbm(pipeline, pairs):
-    """Median times, taken in turns so that both meet the same load."""
-    sgbm = cv2.StereoSGBM.create(numDisparities=128, blockSize=5, P1=200, P2=1600)
+    """Median times, taken in turns so that all meet the same load."""
+    three_way = cv2.StereoSGBM.create(
+        numDisparities=128, blockSize=5, P1=200, P2=1600, mode=cv2.STEREO_SGBM_MODE_SGBM_3WAY
+    )
     for pair in pairs:
         pipeline(*pair)
-    times = [(milliseconds(pipeline, *pair), milliseconds(sgbm.compute, *map(grey, pair[:2]))) for pair in pairs]
-    ours, peer = np.median(times, axis=0)
-    return f"{ours:6.1f} ms, default SGBM {peer:6.1f} ms, ratio {ours / peer:.2f}"
+    works = [
+        (partial(pipeline, *p), default_sgbm(*p[:2]), partial(three_way.compute, *map(grey, p[:2]))) for p in pairs
+    ]
+    ours, peer, quick = np.median([[*map(milliseconds, own)] for own in works], axis=0)
+    return f"{ours:6.1f} ms, default SGBM {peer:6.1f} ms, ratio {ours / peer:.2f}; 3-way SGBM {quick:6.1f} ms"
 
 
 def resized_pair(frame, width):

@@ -43,7 +43,8 @@ class SettingsFile:
             if isinstance(node, yaml.MappingNode):
                 entries = {name.value: (name, value) for name, value in node.value}
             else:
-                entries = {i: (item, item) for i, item in enumerate(node.value) if isinstance(node, yaml.SequenceNode)}
+                items = node.value if isinstance(node, yaml.SequenceNode) else ()
+                entries = {index: (item, item) for index, item in enumerate(items)}
             if key not in entries:
                 break
             line, node = entries[key][0].start_mark.line, entries[key][1]

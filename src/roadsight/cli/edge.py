@@ -61,7 +61,8 @@ def upload(
         from roadsight.edge.positions import locator
     from roadsight.sources.opening import Reading, open_source
 
-    outbox, skipped = Outbox(server_url(server, insecure), os.environ.get(_TOKEN, "").strip(), queue, ca), []
+    outbox = Outbox(server_url(server, insecure), os.environ.get(_TOKEN, "").strip(), queue, ca)
+    skipped: list[Failure] = []
 
     def on_frame(failure: "Failure | None") -> None:
         bar.advance(task)
@@ -148,7 +149,7 @@ def serve(
 def export(
     data: Annotated[Path, Argument(help="The server's folder. It may be running.")],
     out: Annotated[Path, Argument(help="A .ply or .laz file.")],
-    min_confidence: Annotated[float | None, Option(min=0, max=1, help="By default 0.6. With 0, every voxel.")] = None,
+    min_confidence: Annotated[float | None, Option(min=0, max=1, help="By default 0.9. With 0, every voxel.")] = None,
     as_json: o.AsJson = False,
 ) -> None:
     """Write the map as a cloud in UTM coordinates."""

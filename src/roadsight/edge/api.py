@@ -24,7 +24,6 @@ from roadsight.errors import InputError
 from roadsight.sources.tables import table_number
 
 _VIEWER = {"/": "index.html", "/viewer.js": "viewer.js", "/viewer.css": "viewer.css"}
-_STAGES = ("reconstruction", "registration", "fusion")
 _ANSWERS = {
     200: "It was here already",
     413: "The body is over 64 MB",
@@ -43,10 +42,12 @@ def create_app(mapper: Mapper, token: str, most_waiting: int = 10_000, hazard_li
     app.add_middleware(
         Gate, token=token, public={"/health", *_VIEWER}, on_answer=lambda code: answers.labels(code).inc()
     )
-    for route, name in _VIEWER.items():
-        app.add_route(
-            route, lambda _, name=name: FileResponse(Path(__file__).with_name("viewer") / name), include_in_schema=False
-        )  # type: ignore[misc]
+
+    def viewer(request: Request) -> Response:
+        return FileResponse(Path(__file__).with_name("viewer") / _VIEWER[request.scope["path"]])
+
+    for route in _VIEWER:
+        app.add_route(route, viewer, include_in_schema=False)
 
     @app.exception_handler(RequestValidationError)
     def mistaken(_: Request, error: RequestValidationError) -> JSONResponse:
@@ -165,6 +166,6 @@ def _metrics(mapper: Mapper) -> tuple[CollectorRegistry, Counter]:
     for state in STATES:
         frames.labels(state).set_function(lambda state=state: mapper.ledger.counts()[state])  # type: ignore[misc]
     seconds = Gauge("roadsight_work_seconds", "Time spent since the start", ["stage"], registry=registry)
-    for stage in _STAGES:
+    for stage in mapper.seconds:
         seconds.labels(stage).set_function(lambda stage=stage: mapper.seconds[stage])  # type: ignore[misc]
     return registry, Counter("roadsight_answers", "HTTP answers", ["code"], registry=registry)

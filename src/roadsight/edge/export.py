@@ -60,7 +60,8 @@ def _write_ply(file: BinaryIO, zone: int, tiles: Iterator[np.ndarray]) -> int:
             f"property {kind} {name}\n" for kind, name in zip(_PLY_TYPES, VOXEL.names or (), strict=True)
         )
         padding = " " * (20 - len(str(count)))  # so that it can be written again in place
-        return f"ply\nformat binary_little_endian 1.0\ncomment EPSG:{zone}{padding}\nelement vertex {count}\n{properties}end_header\n".encode()
+        start = f"ply\nformat binary_little_endian 1.0\ncomment EPSG:{zone}{padding}\n"
+        return f"{start}element vertex {count}\n{properties}end_header\n".encode()
 
     file.write(header(0))
     count = sum(file.write(tile.tobytes()) for tile in tiles) // VOXEL.itemsize

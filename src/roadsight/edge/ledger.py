@@ -25,7 +25,8 @@ CREATE TABLE uploads (
     state TEXT DEFAULT 'waiting', reason TEXT, attempts INTEGER DEFAULT 0, home TEXT, pose BLOB, gps BLOB);
 CREATE INDEX by_state ON uploads (state, number);
 CREATE INDEX by_home ON uploads (home, number);
-CREATE TABLE tiles (name TEXT PRIMARY KEY, stale INTEGER, version INTEGER DEFAULT 0, voxels INTEGER DEFAULT 0, ground REAL);
+CREATE TABLE tiles (
+    name TEXT PRIMARY KEY, stale INTEGER, version INTEGER DEFAULT 0, voxels INTEGER DEFAULT 0, ground REAL);
 CREATE INDEX by_stale ON tiles (stale);
 CREATE TABLE members (tile TEXT, number INTEGER REFERENCES uploads ON DELETE CASCADE, PRIMARY KEY (tile, number));
 CREATE INDEX by_number ON members (number);
@@ -56,7 +57,8 @@ class Ledger:
         try:
             self._database = sqlite3.connect(path, 30, check_same_thread=False)
             self._database.executescript(
-                "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON"
+                "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; "
+                "PRAGMA secure_delete = ON"
             )
             if not (version := self._rows("PRAGMA user_version")[0][0]):
                 self._database.executescript(f"BEGIN; {_TABLES} COMMIT;")
@@ -125,8 +127,8 @@ class Ledger:
     def place(self, placed: Placed, zone: int, tiles: Sequence[str], hazards: Sequence[Sequence[float]]) -> None:
         with self._transaction() as run:
             values = (_home(zone, placed.pose[:2, 3]), placed.pose.tobytes(), placed.gps.tobytes(), placed.upload)
-            query = "UPDATE uploads SET state = 'placed', home = ?, pose = ?, gps = ? WHERE id = ? RETURNING number, received"
-            for number, received in run(query, values).fetchall():
+            query = "UPDATE uploads SET state = 'placed', home = ?, pose = ?, gps = ? WHERE id = ?"
+            for number, received in run(f"{query} RETURNING number, received", values).fetchall():
                 for tile in tiles:
                     run("INSERT INTO members VALUES (?, ?)", (tile, number))
                     run("INSERT INTO tiles (name, stale) VALUES (?, 1) ON CONFLICT DO UPDATE SET stale = 1", (tile,))
@@ -160,7 +162,8 @@ class Ledger:
         """Its files are listed in `deleted` until they are gone."""
         with self._transaction() as run:
             run(
-                "UPDATE tiles SET stale = 1 WHERE name IN (SELECT tile FROM members JOIN uploads USING (number) WHERE id = ?)",
+                "UPDATE tiles SET stale = 1 "
+                "WHERE name IN (SELECT tile FROM members JOIN uploads USING (number) WHERE id = ?)",
                 (upload,),
             )
             run("INSERT OR IGNORE INTO deleted SELECT id FROM uploads WHERE id = ?", (upload,))
@@ -178,7 +181,8 @@ class Ledger:
         """Sightings within west, south, east and north, newest first."""
         across = "longitude BETWEEN ? AND ?" if area[0] <= area[2] else "(longitude >= ? OR longitude <= ?)"
         columns = "longitude, latitude, zone, east, north, length, width, height, score, hazards.received, time"
-        query = f"SELECT {columns} FROM hazards JOIN uploads USING (number) WHERE hazards.received > ? AND {across} AND latitude BETWEEN ? AND ?"
+        query = f"SELECT {columns} FROM hazards JOIN uploads USING (number) WHERE hazards.received > ?"
+        query += f" AND {across} AND latitude BETWEEN ? AND ?"
         return self._rows(
             f"{query} ORDER BY hazards.received DESC LIMIT 100000", since, area[0], area[2], area[1], area[3]
         )

@@ -3,7 +3,6 @@
 import logging
 import sqlite3
 import threading
-from collections import Counter
 from contextlib import suppress
 from functools import lru_cache, partial
 from time import perf_counter
@@ -25,6 +24,7 @@ log = logging.getLogger(__name__)
 
 _MOST_ATTEMPTS = 15  # a frame that was in hand at so many deaths of the server is taken for their cause
 _RETRY_S = 3.0
+STAGES = ("reconstruction", "registration", "fusion")
 
 
 class Mapper:
@@ -39,7 +39,7 @@ class Mapper:
         trust_gps: bool = False,
     ) -> None:
         self.ledger, self.files = ledger, Files(ledger.store(store))
-        self.seconds: Counter[str] = Counter()  # spent in each stage
+        self.seconds = dict.fromkeys(STAGES, 0.0)  # spent in each stage
         self._models, self._runner, self._trust_gps = models or Models(), runner or Local(), trust_gps
         self._read = lru_cache(maxsize=32)(partial(Frame.read, self.files))
         self._turn, self._arrived = threading.Lock(), threading.Event()
@@ -76,11 +76,8 @@ class Mapper:
                     self.files.remove(frame_name(upload))
             registered = perf_counter()
             self._settle()
-            self.seconds.update(
-                reconstruction=reconstructed - start,
-                registration=registered - reconstructed,
-                fusion=perf_counter() - registered,
-            )  # type: ignore[arg-type]
+            for stage, spent in zip(STAGES, np.diff([start, reconstructed, registered, perf_counter()]), strict=True):
+                self.seconds[stage] += spent
         return len(claimed)
 
     def work(self, stopped: threading.Event) -> None:
@@ -106,8 +103,8 @@ class Mapper:
             return str(error)
         places = moved(frame.hazards[:, :3], pose)[:, :2]
         hazards = [
-            (*projection(zone)(*place, inverse=True), zone, *place, *rest)
-            for place, rest in zip(places.tolist(), frame.hazards[:, 3:].tolist(), strict=True)
+            (*projection(zone)(east, north, inverse=True), zone, east, north, *rest)
+            for (east, north), rest in zip(places.tolist(), frame.hazards[:, 3:].tolist(), strict=True)
         ]
         self.ledger.place(
             Placed(upload, vehicle, np.ascontiguousarray(pose), frame.gps), zone, tiles_of(frame, pose, zone), hazards

@@ -86,7 +86,8 @@ class Outbox:
                 stopped.set()
 
     def _send_all(self, queued: threading.Event, stopped: threading.Event, patience_s: float) -> None:
-        wait_s, failing_since, paths = _FIRST_WAIT_S, None, []
+        wait_s, failing_since = _FIRST_WAIT_S, None
+        paths: list[Path] = []
         while not stopped.is_set():
             last = queued.is_set()
             if not (paths := paths or self.waiting()[::-1]):

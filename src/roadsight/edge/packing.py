@@ -20,7 +20,7 @@ from roadsight.sources.images import as_pair, encode_image, grey
 from roadsight.streaming.ahead import read_ahead
 
 _BYTES_A_PIXEL = 0.305  # of one view, for both: 142 kB for a KITTI pair
-_QUALITIES = range(20, 91, 3)
+_QUALITIES = range(20, 93, 3)
 _HOPELESS = 25
 
 
@@ -60,7 +60,7 @@ def compressed(left: np.ndarray, right: np.ndarray) -> tuple[bytes, bytes]:
     """At the best quality that fits. Only the left view gives colour, so the right goes in grey."""
 
     def at(quality: int) -> tuple[bytes, bytes]:
-        settings = (cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_OPTIMIZE, 1)
+        settings = (cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_PROGRESSIVE, 1)
         return encode_image(left, ".jpg", *settings), encode_image(grey(right), ".jpg", *settings)
 
     budget = max(_BYTES_A_PIXEL * left.shape[0] * left.shape[1], 20_000)
@@ -76,8 +76,8 @@ def _packed(
     left, right = rectify(left, right)
     if (scene := pipeline(left, right, rectify.rig)).status == "blind":
         raise InputError("the cameras show nothing usable")
-    covers = rectangles(pipeline.parts.detector, scene, right) if packing.blank else np.zeros((2, 0, 4), int)
-    covers = [np.unique(own, axis=0) for own in covers]
+    found = rectangles(pipeline.parts.detector, scene, right) if packing.blank else np.zeros((2, 0, 4), int)
+    covers = [np.unique(own, axis=0) for own in found]
     left, right = blanked(left, covers[0]), blanked(right, covers[1])
     fields = [name for name in Detection.model_fields if name != "label"]
     try:

@@ -67,7 +67,7 @@ class Track:
             return self.fixes[self.names[frame_key(frame.name)]]
         time = None if frame.time is None else frame.time + (start or 0)
         same_clock = time is not None and (time > 1e8) == (times[0] > 1e8) and np.isfinite(times).all()
-        if not same_clock:
+        if time is None or not same_clock:
             if count != len(times):
                 raise InputError(
                     f"the frames have no times on the GPS file's clock, and its {len(times)} positions are not one a "
@@ -91,7 +91,7 @@ def locator(
     start: str | None = None,
     mount: tuple[float, ...] | None = None,
 ) -> Locator:
-    """`start` is when a recording without a clock began. `mount` is the camera's place ahead, left and up of the antenna."""
+    """`start` is when a recording without a clock began. `mount` is from antenna to camera: ahead, left, up."""
     if gps is None and (path.suffix in (".bag", ".mcap", ".db3") or (path / "metadata.yaml").exists()):
         with about(path):
             track = _bag_track(path)

@@ -6,7 +6,7 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from roadsight.edge.blanking import covered
+from roadsight.edge.blanking import covered, softened
 from roadsight.edge.files import Files, frame_name, upload_name
 from roadsight.edge.geo import gps_pose
 from roadsight.edge.messages import Meta, Upload
@@ -71,7 +71,8 @@ def reconstruct(store: str, models: Models, upload: str) -> str | None:
     try:
         content = Upload.unpacked(files.read(upload_name(upload)))
         meta, rig = content.checked()
-        scene = pipeline_of(models)(*as_pair(decode_image(content.left), decode_image(content.right)), rig)
+        left, right = as_pair(decode_image(content.left), decode_image(content.right))
+        scene = pipeline_of(models)(softened(left, meta.blanked_left), softened(right, meta.blanked_right), rig)
         if scene.status == "blind":
             raise InputError("the cameras show nothing usable")
         frame = _frame(scene, meta)
@@ -98,7 +99,7 @@ def _frame(scene: Scene, meta: Meta) -> Frame:
         covered(depth.shape, np.reshape(own, (-1, 4)) / step + (-2, -2, 3, 3))
         for own in (meta.blanked_left, meta.blanked_right)
     )
-    v, u = np.indices(depth.shape, np.float32)
+    v, u = map(np.asarray, np.indices(depth.shape, np.float32))
     hidden = left | (cv2.remap(right.view(np.uint8), u - small.disparity, v, cv2.INTER_NEAREST) > 0)
     solid = small.in_cloud(clean=True) & ~hidden & ~covered(depth.shape, np.reshape(movers, (-1, 4)) / step)
     kept = solid & (depth < min(FARTHEST_M, (_MOST_ERROR_M / error) ** 0.5))

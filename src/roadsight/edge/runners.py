@@ -1,5 +1,6 @@
 """Where the reconstruction and tile jobs run: here, or on a Ray cluster. A job may be run twice."""
 
+import logging
 import os
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
@@ -26,7 +27,7 @@ class OnRay(Local):
             import ray
 
         try:
-            ray.init(address, ignore_reinit_error=True, log_to_driver=False, logging_level="ERROR")
+            ray.init(address, ignore_reinit_error=True, log_to_driver=False, logging_level=logging.ERROR)
         except (ConnectionError, ValueError) as error:
             raise InputError(f"there is no Ray cluster at {address} ({str(error).splitlines()[0]})") from None
         self._ray, self.batch = ray, max(Local.batch, 4 * int(ray.cluster_resources().get("CPU", 1)))

@@ -14,7 +14,7 @@ from roadsight.geometry.poses import moved
 
 VOXEL_M, SIDE = 0.1, 256
 TILE_M = VOXEL_M * SIDE
-CONFIDENT = 0.6
+CONFIDENT = 0.9
 _LEAST_ERROR_M = 0.04  # of one sighting, since a pose is not exact either
 _MOST_WEIGHT = 4 / _LEAST_ERROR_M**2  # so that what stood for long can still be cleared
 _FLOOR = 1 << 14  # voxels below sea level
@@ -89,7 +89,7 @@ def folded(files: Files, name: str, members: Sequence[Member], read: Callable[[s
 def fuse(
     store: str, name: str, members: Sequence[Member], read: Callable[[str], Frame] | None = None
 ) -> tuple[int, float]:
-    """Bring a stored tile up to date, and return its count of voxels and the level of its ground. This can be repeated."""
+    """Bring a stored tile up to date, which can be repeated. Returns its count of voxels and its ground's level."""
     files = Files(store)
     if not members:
         files.remove(tile_name(name))

@@ -15,11 +15,17 @@ def resized_disparity(disparity: np.ndarray, size: tuple[int, int]) -> np.ndarra
     return smooth
 
 
+@njit(cache=True, nogil=True)
 def in_right_view(disparity: np.ndarray) -> np.ndarray:
     """The left pixels that the right camera sees too: inside its image, and not behind anything nearer."""
-    column = np.arange(disparity.shape[1], dtype=np.float32) - disparity
-    leftmost_after = np.minimum.accumulate(column[:, ::-1], axis=1)[:, ::-1]
-    return (column >= 0) & (column < np.minimum(leftmost_after + 2 * _STEP_PX, disparity.shape[1]))
+    seen, width = np.empty(disparity.shape, np.bool_), disparity.shape[1]
+    for v in range(len(disparity)):
+        leftmost_after = width - 2 * _STEP_PX
+        for u in range(width - 1, -1, -1):
+            column = u - disparity[v, u]
+            seen[v, u] = (column >= 0) & (column < leftmost_after + 2 * _STEP_PX)
+            leftmost_after = min(leftmost_after, column)
+    return seen
 
 
 @njit(cache=True, nogil=True)

@@ -75,9 +75,9 @@ def _match_rows(left: np.ndarray, right: np.ndarray, left_map: np.ndarray, right
                         cost = np.int32(cost + abs(np.int32(own_patches[i, k]) - np.int32(other_patches[j, k])))
                     claimed[j] = min(claimed[j], cost)
                     if cost < best:
-                        choice[i], best, second = j, cost, best
+                        choice[i], best, second = j, int(cost), best
                     else:
-                        second = min(second, cost)
+                        second = min(second, int(cost))
             costs[i] = best if best < _UNIQUE * second else -1
         for i in range(len(own)):
             if choice[i] >= 0 and costs[i] == claimed[choice[i]]:

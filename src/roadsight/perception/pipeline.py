@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Collection
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -92,8 +93,11 @@ class Pipeline:
         self, left: np.ndarray, right: np.ndarray, rig: Rig, previous: Scene | None, lap: Callable[[str], None]
     ) -> Scene:
         matcher, segmenter = self.parts.matcher, self.parts.segmenter
-        # A user's own model may have learned the rig's error already.
-        rectify = self._rectifier.choose(rig.uncorrected() if matcher.foreign else rig, left, right)
+        rig = rig.uncorrected() if matcher.foreign else rig  # a user's own model may have learned the error already
+        if self.size and not self.parts.paper:
+            rectify, left, right = self._rectifier.reduced(rig, left, right, self.size)
+        else:
+            rectify = self._rectifier.choose(rig, left, right)
         (left, right), rig = rectify(left, right), rectify.rig
         if self.parts.paper:
             self.parts.paper[0].check(rig)
@@ -108,7 +112,9 @@ class Pipeline:
         views, alignment = aligned(views, landmarks, full[1] / views.size[1], scene.alignment)
         lap("prepare")
 
-        matched, segments = both(lambda: match(views, matcher, landmarks), segmenter and (lambda: segmenter(left)))
+        matched, segments = both(
+            lambda: match(views, matcher, landmarks), partial(segmenter, left) if segmenter else None
+        )
         if matched.shows_nothing:
             return scene
         lap("match")
@@ -144,11 +150,8 @@ class Pipeline:
     ) -> tuple[Callable[[], Boxes], np.ndarray]:
         """Run what needs every core. Return the rest of the work, and the rotation that the boxes stand upright in."""
         if detector := self.parts.detector:
-            most = (
-                min(CANVAS_PIXELS, matched.left.size * (1.5 if self.size else 1))
-                if self.size or self._pace
-                else CANVAS_PIXELS
-            )
+            reduced = self.size or self._pace
+            most = min(CANVAS_PIXELS, matched.left.size * (1.5 if self.size else 1)) if reduced else CANVAS_PIXELS
             canvas = detector.canvas(rig.camera, (left.shape[1], left.shape[0]), road, most)
             image, shape = both(lambda: canvas.picture(left, rig.camera), lambda: relief(matched, road, canvas))
             found = detector.detect(image, shape)

@@ -6,6 +6,7 @@ from roadsight.perception.landmarks import ENOUGH, find_landmarks
 from roadsight.perception.views import Views
 from roadsight.rig import Rig
 from roadsight.rig.rectification import Rectification, rectification
+from roadsight.sources.images import resized
 
 _CLEARLY_BETTER = 0.7
 
@@ -26,6 +27,20 @@ class Rectifier:
             if min(own, *others) < np.inf:
                 self._settled[rig] = rig.modes[int(np.argmin(others))] if min(others) < _CLEARLY_BETTER * own else rig
         return rectification(self._settled.get(rig, rig))
+
+    def reduced(
+        self, rig: Rig, left: np.ndarray, right: np.ndarray, size: tuple[int, int]
+    ) -> tuple[Rectification, np.ndarray, np.ndarray]:
+        """Raw images shrunk so far that, once rectified, they just cover `size`. That spares rectifying the rest."""
+        whole = self.choose(rig, left, right)
+        assert whole.rig.size is not None
+        if not whole.maps or (scale := max(np.divide(size, whole.rig.size))) > 0.8:
+            return whole, left, right
+        height, width = left.shape[:2]
+        small = (max(32, round(scale * width)), max(32, round(scale * height)))
+        own = rig.for_images(width, height)
+        own = self._settled.get(own, own).scaled(small[0] / width, small[1] / height, small)
+        return rectification(own), resized(left, small), resized(right, small)
 
 
 def _row_error(rectify: Rectification, left: np.ndarray, right: np.ndarray) -> float:

@@ -1,7 +1,7 @@
 """What was perceived in one pair."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import astuple, dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -12,6 +12,7 @@ from roadsight.geometry import Boxes, Cloud, Road
 from roadsight.perception.alignment import Alignment
 from roadsight.perception.disparity import in_right_view
 from roadsight.perception.free_space import Corridor
+from roadsight.perception.points import mark_inside, points_of
 from roadsight.perception.segments import STILL, Segments
 from roadsight.rig import Rig
 from roadsight.sources.images import resized, rgb
@@ -95,9 +96,7 @@ class Scene:
         if self.cloud_size and self.cloud_size != self.disparity.shape[::-1]:
             return self.at_size(self.cloud_size).cloud(clean)
         keep = self.in_cloud(clean)
-        v, u = (axis.astype(np.float32) for axis in np.nonzero(keep))
-        points = self.rig.camera.unproject(u, v, self.depth[keep]).astype(np.float32, copy=False)
-        return Cloud(points, np.compress(keep.ravel(), rgb(self.left).reshape(-1, 3), axis=0))
+        return Cloud(*points_of(self.depth, rgb(self.left), keep, self._intrinsics))
 
     def in_cloud(self, clean: bool = False) -> np.ndarray:
         """The pixels that give a point."""
@@ -110,6 +109,10 @@ class Scene:
         boxes = replace(self.candidates, box2d=(self.candidates.box2d + 0.5) * (x, y, x, y) - 0.5)
         left, rig = resized(self.left, size), self.rig.scaled(x, y, size)
         return replace(self, candidates=boxes, disparity=disparity, left=left, rig=rig, cloud_size=None)
+
+    @property
+    def _intrinsics(self) -> np.ndarray:
+        return np.array(astuple(self.rig.camera), np.float32)
 
     def _at_full_size(self, mask: np.ndarray) -> np.ndarray:
         return cv2.resize(mask.view(np.uint8), self.disparity.shape[::-1], interpolation=cv2.INTER_NEAREST).view(bool)
@@ -141,15 +144,9 @@ class Scene:
         boxes = self.candidates[
             (self.candidates.score >= _REMOVED_SCORE) & ~np.isin(self.candidates.label, [*self.still])
         ]
-        for index, box in enumerate(boxes):
-            corner, extent = np.array(box.box2d[:2]), np.subtract(box.box2d[2:], box.box2d[:2])
-            (left, top), (right, bottom) = np.maximum(
-                [corner - 0.15 * extent - 2, corner + 1.15 * extent + 3], 0
-            ).astype(int)
-            depth = np.minimum(self.depth[top:bottom, left:right], 1e4)
-            v, u = np.indices(depth.shape)
-            points = self.rig.camera.unproject(u + left, v + top, depth).reshape(-1, 3)
-            margin = 0.4 + 0.12 * box.size[0] + 0.6 * box.center[2] ** 2 / (self.rig.camera.fx * self.rig.baseline_m)
-            inside = boxes[index : index + 1].contains(points, margin, self.camera_from_boxes)
-            mask[top:bottom, left:right] |= inside.reshape(depth.shape)
+        extent, stereo = boxes.box2d[:, 2:] - boxes.box2d[:, :2], self.rig.camera.fx * self.rig.baseline_m
+        windows = np.hstack([boxes.box2d[:, :2] - 0.15 * extent - 2, boxes.box2d[:, 2:] + 0.15 * extent + 3])
+        margins = 0.4 + 0.12 * boxes.size[:, :1] + 0.6 * boxes.center[:, 2:] ** 2 / stereo
+        solids = boxes.center, boxes.rotations(self.camera_from_boxes), boxes.size[:, [0, 2, 1]] / 2 + margins
+        mark_inside(mask, self.depth, self._intrinsics, windows.clip(0).astype(int), *map(np.ascontiguousarray, solids))
         return mask

@@ -37,7 +37,9 @@ def learn_road(samples: Sequence[Sequence[np.ndarray]]) -> list[np.ndarray]:
 
     What the two views agree on is road. Where only one camera looks, what is seen most often is.
     """
-    sure = np.array([cv2.erode(grain_agreement(*pair), np.ones((7, 7)))[::2, ::2].clip(0.15) ** 2 for pair in samples])
+    sure = np.array(
+        [cv2.erode(grain_agreement(pair[0], pair[1]), np.ones((7, 7)))[::2, ::2].clip(0.15) ** 2 for pair in samples]
+    )
     roads = []
     for views in map(np.array, zip(*samples, strict=True)):
         first = np.median(views[:, ::4, ::4], axis=0)
@@ -59,6 +61,7 @@ class Background:
     def __init__(self, road: np.ndarray, valid: np.ndarray, views: Sequence[np.ndarray]) -> None:
         """`views` are some that it was learned from, which show the sensor's noise."""
         self.road, self.valid = road, valid
+        self._gain: float | None = None
         self._inside = cv2.erode(valid.view(np.uint8), np.ones((9, 9), np.uint8))[::_QUICK, ::_QUICK] > 0
         steps = [
             np.abs(change[:, 2:] - change[:, :-2])[valid[:, 2:]][::17] for change in (view - road for view in views[:8])
@@ -80,14 +83,14 @@ class Background:
             np.abs(view[beside] - self.road[beside] - change)
             < 0.4 * np.abs(self.road[beside] - self.road[here]) - self.noise
         )
-        return _commonest(
-            change[self._inside & grained if np.count_nonzero(self._inside & grained) > 50 else self._inside]
-        )
+        shown = self._inside & grained if np.count_nonzero(self._inside & grained) > 50 else self._inside
+        self._gain = _commonest(change[shown], self._gain)
+        return self._gain
 
     def has_changed(self, view: np.ndarray, gain: float, columns: slice) -> bool:
         """A quick look: whether any spot of about 10 cm differs from the road."""
         change = cv2.blur(cv2.subtract(view[:, columns], self.road[:, columns]), (5, 5))[::2, ::2] - gain
-        return np.count_nonzero((np.abs(change) > 3 + 1.5 * self.noise) & self.valid[::2, columns][:, ::2]) > 5
+        return int(np.count_nonzero((np.abs(change) > 3 + 1.5 * self.noise) & self.valid[::2, columns][:, ::2])) > 5
 
     def states(self, view: np.ndarray, gain: float) -> np.ndarray:
         """ROAD, THING or UNSEEN for each pixel."""
@@ -127,10 +130,13 @@ def _grain(patch: np.ndarray) -> np.ndarray:
     )
 
 
-def _commonest(values: np.ndarray) -> float:
+def _commonest(values: np.ndarray, expected: float | None = None) -> float:
+    """Values near the `expected` one count for more."""
     counts = np.convolve(
         np.bincount((values.ravel() + 256.5).astype(np.intp).clip(0, 511), minlength=512), (1, 2, 1), "same"
     )
+    if expected is not None:
+        counts *= 1 + 5 * (np.abs(np.arange(-256, 256) - expected) < 5)
     peak = counts.argmax() - 256
     return float(values[np.abs(values - peak) < 2.5].mean())
 
@@ -155,9 +161,10 @@ def _grain_evidence(view: np.ndarray, change: np.ndarray, most: float) -> np.nda
 @njit(cache=True, nogil=True, fastmath=True)
 def _is_thing(evidence: np.ndarray, change: np.ndarray, gain: float, noise: float) -> np.ndarray:
     """The grain decides. Where there is too little of it, brightness does."""
-    states, last = np.empty(evidence.shape, np.uint8), evidence.shape[1] - 1
-    for v in range(states.shape[0]):
-        for u in range(states.shape[1]):
+    rows, columns = evidence.shape
+    states, last = np.empty((rows, columns), np.uint8), columns - 1
+    for v in range(rows):
+        for u in range(columns):
             apart = abs(change[v, u] - gain) / (1.5 + 1.2 * noise)
             odds = evidence[v, u] / noise + max(1 - apart * apart, -1.0)
             # A thin bar has too little area to outweigh the grain beside it.

@@ -99,29 +99,26 @@ class Follower:
                         and abs(front.velocity - back.velocity) + max(front.doubt, back.doubt) < 2
                     ):
                         pieces[front].append(other)
-        for piece in spans:  # two tracks on one piece are a vehicle and its trailer
-            main, *others = sorted((track for track in pieces if piece in pieces[track]), key=lambda t: t.doubt) or [
-                None
-            ]
-            for other in others:
-                main.absorb(other)  # type: ignore[union-attr]
-                pieces[main] += pieces.pop(other)  # type: ignore[index]
-                self.tracks.remove(other)
-            if main is None:
+        for piece in spans:
+            if not (claims := sorted((track for track in pieces if piece in pieces[track]), key=lambda t: t.doubt)):
                 self.tracks.append(Track([], [(time, 0.0)], (0, 0)))
                 pieces[self.tracks[-1]] = [piece]
+            for part in claims[1:]:  # two tracks on one piece are a vehicle and its trailer
+                claims[0].absorb(part)
+                pieces[claims[0]] += pieces.pop(part)
+                self.tracks.remove(part)
 
         for track, own in pieces.items():
-            part, position = strip.only(own), track.path[-1][1]
-            y = part.y[part.piece > 0]
+            shown, position = strip.only(own), track.path[-1][1]
+            y = shown.y[shown.piece > 0]
             track.span = y[0], y[-1]
             if not track.strips or abs(position - track.anchor) >= _KEPT_EVERY_M:
-                track.strips.append((time, part))
+                track.strips.append((time, shown))
                 track.anchor = position
             elif len(track.path) > 3 and track.path[-3][0] > track.standing_since + 2:
                 del track.path[-2]  # so that a thing that stands for an hour does not fill the memory
-            if image is not None and (shown := float(np.exp(-(y**2) / 8).sum())) > (track.photo or (0,))[0]:
-                track.photo = shown, image
+            if image is not None and (central := float(np.exp(-(y**2) / 8).sum())) > (track.photo or (0,))[0]:
+                track.photo = central, image
 
 
 def _moved(track: Track, strip: Strip, time: float) -> tuple[float, float, float]:

@@ -96,6 +96,7 @@ def bodies(track: Track, camera_height_m: float, slopes: tuple[float, float]) ->
 
     wide = np.percentile(np.diff(edges[height > 0]), 70) > _NARROW_M
     if wide and np.percentile(height[height > 0], 80) > 0.7:  # what lies flat by a car is its light or its shadow
+        weight[(height > 0) & (height < _FLAT_M)] *= 0.05  # or a highlight on its roof, so it says little
         height[height < _FLAT_M] = 0
     solid = weight * (height > 0)
     free = (weight.sum(0) > 0) & (solid.sum(0) <= weight.sum(0) / 2)
@@ -117,7 +118,7 @@ def bodies(track: Track, camera_height_m: float, slopes: tuple[float, float]) ->
             np.arange(cells[0], cells[-1] + 1),
             (solid[:, cells] > 0) * (1 - (0.5 if wide else -2) * solid[:, cells]),
         )
-        top = _median(height[:, cells], trust)  # a roof's highlight sits right under the cameras
+        top = _median(height[:, cells], trust, 0.5 if wide else 0.75)  # a roof's highlight sits right under the cameras
         trust = trust * (np.abs(height[:, cells] - top) < 0.08)
         sides = np.column_stack([np.interp(whole, cells, _median(edges[:, cells, side], trust)) for side in (0, 1)])
         top = median_filter(
@@ -126,17 +127,20 @@ def bodies(track: Track, camera_height_m: float, slopes: tuple[float, float]) ->
             mode="nearest",
         )
         crown = np.interp(whole, cells, _median(peak[:, cells], trust) - top[cells - cells[0]])
-        crown = median_filter(np.nan_to_num(crown), 13).clip(-0.05, 0.15)
         feet = np.column_stack(
             [_median(base[:, cells, side], (solid[:, cells] > 0) * (0.3 + solid[:, cells])) for side in (0, 1)]
         )
         x, width = _across(median_filter(sides, (3, 1), mode="nearest"), feet)
+        # Where no grain shows it, a top that is narrower than its body is taken to be as rounded as a car's or a helmet.
+        usual = (np.diff(sides)[:, 0] < 0.85 * width) * (0.03 if wide else 0.06)
+        crown = median_filter(np.where(np.isnan(crown), usual, crown), 13).clip(-0.05, 0.15)
         ends = (first + whole[[0, -1]]) * STEP_M
         times, velocity = _timing(*path, ends, gate * camera_height_m)
         reach = np.outer(camera_height_m - np.array([top[:12].max(), top[-12:].max()]), slopes)
         shown = (ends[0] + positions.max() > reach[0, 0] + 0.15) and (ends[1] + positions.min() < reach[1, 1] - 0.15)
         clipped = np.sum(cut[:, cells] * solid[:, cells]) > 0.3 * solid[:, cells].sum()
         evidence = float(np.sum(worth[:, cells] * solid[:, cells]) * STEP_M)
+        evidence *= np.count_nonzero(trust) > 0.5 * np.count_nonzero(solid[:, cells]) or len(cells) > 280
         y, photo = ends.mean() + path[1][-1], track.photo and track.photo[1]
         scale = float(1 - crown.mean() / (camera_height_m - top.mean()))  # what was followed lay that much nearer
         velocity, partial = velocity and velocity * scale, bool(clipped or not shown)
@@ -160,11 +164,11 @@ def bodies(track: Track, camera_height_m: float, slopes: tuple[float, float]) ->
     return found
 
 
-def _median(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Weighted, over the first axis."""
+def _median(values: np.ndarray, weights: np.ndarray, share: float = 0.5) -> np.ndarray:
+    """Weighted, over the first axis. With another `share`, that quantile."""
     order = np.argsort(values, axis=0)
     running = np.cumsum(np.take_along_axis(weights * np.isfinite(values), order, 0), 0)
-    chosen = np.take_along_axis(order, (running < running[-1] / 2).sum(0, keepdims=True), 0)
+    chosen = np.take_along_axis(order, (running < share * running[-1]).sum(0, keepdims=True), 0)
     return np.take_along_axis(values, chosen, 0)[0]
 
 

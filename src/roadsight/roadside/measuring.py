@@ -87,9 +87,7 @@ class Measuring:
         for index, post in self._posts.items():
             self._collect(index, post.finish())
             if post.is_lost and not post.fault:
-                self.faults.append(
-                    f"{self.site.pairs[index].name}: the road is lost in the last frames: a camera has moved or is covered"
-                )
+                self.faults.append(f"{self.site.pairs[index].name}: at the end, a camera has moved or is covered")
         yield from self._settled(np.inf)
 
     def _frames(self, index: int) -> Iterator[tuple[float, int, StereoFrame]]:

@@ -32,6 +32,7 @@ class Post:
         self._watch, self._followers = Watch(station, corridors, matcher), [Follower() for _ in corridors]
         self._last: tuple[float, str] | None = None
         self._lost_since: float | None = None
+        self._measured = 0
 
     @property
     def following(self) -> list[tuple[float, float]]:
@@ -102,8 +103,9 @@ class Post:
         for track in tracks:
             single = not stayed and len(track.path) == 1 and self._last and track.path[0][0] == self._last[0]
             for body in self._bodies(track):
+                solid = body.length > 0.18 and body.volume > 0.25 * body.length * body.width * body.height
                 if body.length < SMALLEST_VEHICLE_M:
-                    real = (stayed or self.station.single) and body.width > 0.1 and not body.partial
+                    real = (stayed or self.station.single) and body.width > 0.1 and not body.partial and solid
                 else:
                     real = (
                         np.median(body.top) > 0.5
@@ -112,9 +114,14 @@ class Post:
                         and body.volume > 0.45
                         and (len(track.path) > 1 or single or stayed)
                     )
-                if body.width > max(_WIDEST_M, body.length) and not stayed and body.evidence > 1:
+                if (
+                    body.width > max(_WIDEST_M, body.length)
+                    and not (stayed or corridor or self._measured)
+                    and body.evidence > 1
+                ):
                     self.fault = "traffic runs from one camera to the other. The pair must lie across the road"
-                elif real:
+                elif real and (not corridor or len(track.path) > 3 or single) and body.width < _WIDEST_M + 0.5:
+                    self._measured += not body.partial
                     name = self._last[1] if single and self._last else None
                     found.append(
                         Sighting(

@@ -24,7 +24,8 @@ i { display: inline-block; width: .75em; height: .75em; margin-right: .4em; bord
 def report(vehicles: Sequence[Row], obstacles: Sequence[Row], faults: Sequence[str], frames: int) -> str:
     partial = sum(row["partial"] for row in vehicles)
     parts = [
-        f"<h1>{len(vehicles)} vehicle{'s' * (len(vehicles) != 1)}</h1><p>In {frames} frames. {partial} only partly seen.</p>"
+        f"<h1>{len(vehicles)} vehicle{'s' * (len(vehicles) != 1)}</h1>",
+        f"<p>In {frames} frames. {partial} only partly seen.</p>",
     ]
     parts += [f'<p class="fault">{escape(fault)}.</p>' for fault in faults[:20]]
     if vehicles:
@@ -81,7 +82,8 @@ def _by_time(vehicles: Sequence[Row]) -> str:
                 shapes.append(f'<rect {place} fill="{colour}"><title>{when}: {count} {kind}</title></rect>')
         if index % -(-bins // 6) == 0:
             shapes.append(f'<text x="{x:.1f}" y="178">{when}</text>')
-    return f'<p>Vehicles in each {timedelta(seconds=step)}</p><svg viewBox="0 0 920 185" role="img">{"".join(shapes)}</svg>'
+    chart = f'<svg viewBox="0 0 920 185" role="img">{"".join(shapes)}</svg>'
+    return f"<p>Vehicles in each {timedelta(seconds=step)}</p>{chart}"
 
 
 def _clock(seconds: float) -> str:

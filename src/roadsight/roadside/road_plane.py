@@ -51,8 +51,8 @@ def find_road(rig: Rig, pairs: Iterable[tuple[np.ndarray, np.ndarray]]) -> Overh
             break
     if inliers.sum() < _ENOUGH:
         raise InputError(
-            "no road can be found: the two views share no textured plane 1.5 to 40 m away. Check that they look down on "
-            "the same road, that left and right are not swapped, and that the calibration is this pair's"
+            "no road can be found: the two views share no textured plane 1.5 to 40 m away. Check that they look down "
+            "on the same road, that left and right are not swapped, and that the calibration is this pair's"
         )
     optics, (left, right) = _mended(optics, *slopes[:, inliers])
     terms, disparity = np.column_stack([left, np.ones(len(left))]), left[:, 0] - right[:, 0]

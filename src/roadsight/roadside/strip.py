@@ -14,7 +14,7 @@ from roadsight.roadside.sweep import Profile
 STEP_M = 0.025
 ACROSS_M = np.linspace(-2.8, 2.8, 113)  # where the top's brightness is sampled, from the corridor's middle
 _BODY_M = 0.5  # a height at which every vehicle is solid
-_WHEEL_M = 0.12
+_WHEEL_M = 0.08
 _LEAST_GAP_M, _LEAST_LEAP_M = 0.2, 0.6
 _LEAST_AREA = 0.025  # chords' worth, times the metres of road that they cover
 
@@ -58,10 +58,12 @@ def strip_of(
     profile: Profile,
     overhead: Overhead,
     views: Sequence[np.ndarray],
+    changes: Sequence[np.ndarray],
     states: Sequence[np.ndarray],
     middle_m: float,
     noise: float,
 ) -> Strip:
+    """`changes` are the views less the empty road, whose grain would pass for an outline."""
     rows = np.arange(overhead.size[1])
     ground, body, wheel = (
         overhead.points(np.full(len(rows), overhead.size[0] / 2), rows, float(overhead.disparity_at(height)))[:, 1]
@@ -92,7 +94,7 @@ def strip_of(
     column = (own.mean(1) / overhead.pixel_m + overhead.size[0] / 2).astype(int).clip(0, overhead.size[0] - 1)
     sides = [
         _near_side(cv2.blur(view, (1, 3)), own, wheel_row, column, outward, 4 + 6 * noise)
-        for view, own, outward in zip(views, states, (-1, 1), strict=True)
+        for view, own, outward in zip(changes, states, (-1, 1), strict=True)
     ]
     near_sides = np.column_stack(sides) + (0, disparity)
     base = overhead.points(near_sides, wheel_row[:, None], disparity)[..., 0]
@@ -117,7 +119,7 @@ def _pieces(y: np.ndarray, height: np.ndarray, worth: np.ndarray, pixel_m: float
     for v in np.flatnonzero(height):
         if last < 0 or (v - last - 1) * pixel_m > _LEAST_GAP_M or abs(y[v] - y[last]) > _LEAST_LEAP_M:
             areas.append(0.0)
-        piece[v], last = len(areas) - 1, v
+        piece[v], last = len(areas) - 1, int(v)
         areas[-1] += worth[v] * pixel_m
     return piece * (np.array(areas)[piece] > _LEAST_AREA)
 

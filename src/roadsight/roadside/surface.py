@@ -47,7 +47,7 @@ def road_surface(overhead: Overhead, road: Sequence[np.ndarray], matcher: Matche
     middle, spread = np.percentile(road[0][overhead.warps[0].valid], (50, 84))
     stretched = [(view - np.median(view)) * min(6, 25 / (spread - middle + 1e-3)) + 128 for view in road]
     disparity = shifted_disparity(stretched, matcher, -_ROAD_PX)
-    v, u = np.indices(disparity.shape, np.float32)
+    v, u = map(np.asarray, np.indices(disparity.shape, np.float32))
     seen = cv2.erode((overhead.warps[0].valid & overhead.warps[1].valid).view(np.uint8), np.ones((9, 9))) > 0
     seen &= np.isfinite(disparity) & (np.abs(u - overhead.size[0] / 2) < _ACROSS * overhead.focal)
     if not matcher.sparse:

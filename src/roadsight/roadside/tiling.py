@@ -50,8 +50,8 @@ def place(
             poses.update(known[:1])
         else:
             raise InputError(
-                f"{pairs[waiting[0]].name} does not overlap another pair on road that has texture, so nothing fixes its "
-                "place. Give it a `pose` or surveyed `points` in the site file"
+                f"{pairs[waiting[0]].name} does not overlap another pair on road that has texture, so nothing fixes "
+                "its place. Give it a `pose` or surveyed `points` in the site file"
             )
     return [poses[index] for index in range(len(pairs))], notes
 

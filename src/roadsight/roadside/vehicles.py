@@ -48,7 +48,7 @@ class Vehicle:
         } | ({"frame": self.frame} if self.frame else {})
 
     def top_view(self) -> tuple[np.ndarray, np.ndarray]:
-        """The height and the grey level of its top on a grid (cells along, len(ACROSS_M)). Beside it the height is 0."""
+        """The height and grey level of its top on a grid (cells along, len(ACROSS_M)). Beside it the height is 0."""
         body, x = self.body, self.corridor_m + ACROSS_M
         beyond = np.maximum(np.maximum(body.edges[:, :1] - x, x - body.edges[:, 1:]), 0)
         height = np.maximum(body.top[:, None] - SIDE_SLOPE * beyond, 0) * (np.abs(x - body.x) <= body.width / 2)

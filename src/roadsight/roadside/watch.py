@@ -58,7 +58,7 @@ class Watch:
         if changed:
             states = [background.states(view, gain) for background, view, gain in sides]
             # A wet patch is no road that was learned, but both views have its grain in one place.
-            flat = grain_agreement(*(view[:, self._columns] for view in views)) > _PLAINLY_FLAT
+            flat = grain_agreement(views[0][:, self._columns], views[1][:, self._columns]) > _PLAINLY_FLAT
             flat &= (
                 np.abs(
                     cv2.blur((views[0] - views[1])[:, self._columns], (3, 3))
@@ -92,22 +92,24 @@ class Watch:
         thing = cv2.medianBlur((agreement < np.where(apart > 6, 0.7, 0.3)).view(np.uint8), 5)
         known = np.where(left.valid & right.valid, thing, THING)
         return self._strips(
-            views, [0, 0], [np.where(own.valid, known, UNSEEN).astype(np.uint8) for own in (left, right)]
+            views, [0, 0], [np.where(own.valid, known, UNSEEN).astype(np.uint8) for own in (left, right)], False
         )
 
-    def _strips(self, views: Sequence[np.ndarray], gains: Sequence[float], states: Sequence[np.ndarray]) -> list[Strip]:
+    def _strips(
+        self, views: Sequence[np.ndarray], gains: Sequence[float], states: Sequence[np.ndarray], learned: bool = True
+    ) -> list[Strip]:
         views = [views[0] - np.float32(gains[0]), views[1] - np.float32(gains[1] - self._offset)]
         noise, burnt = self.station.backgrounds[0].noise, np.float32(BRIGHTEST - max(gains[0], gains[1] - self._offset))
-        flat = np.abs(cv2.blur(views[0] - views[1], (3, 3))) < 3 + 1.5 * noise
+        flat = np.abs(cv2.blur(views[0] - views[1], window := (3, 3) if noise < 1 else (5, 3))) < 3 + 1.5 * noise
         left, right = self.station.backgrounds
-        lit_otherwise = (
-            np.abs(cv2.blur(views[0] - left.road, (3, 3))) > 2 + noise
-        )  # else it is paint as grey as the road
+        # Where the brightness is the empty road's own, it is paint as grey as the road.
+        lit_otherwise = np.abs(cv2.blur(views[0] - left.road, window)) > 2 + noise
         peel_flat(states[0], states[1], flat & left.valid & right.valid & (lit_otherwise | (states[0] == states[1])))
-        votes = self._matcher and banded_disparity(views, self._matcher, int(self._sweep.levels[-1]))
+        changes = [views[0] - left.road, views[1] - right.road] if learned else views
+        votes = banded_disparity(views, self._matcher, int(self._sweep.levels[-1])) if self._matcher else None
         profiles = self._sweep([np.minimum(view, burnt) for view in views], states, noise, votes)
         overhead = self.station.overhead
         return [
-            strip_of(own, overhead, views, states, x.mean(), noise)
+            strip_of(own, overhead, views, changes, states, x.mean(), noise)
             for own, x in zip(profiles, self._corridors, strict=True)
         ]

@@ -12,7 +12,7 @@ _MOST_PREAMBLE = 50
 
 
 def read_table(path: Path, needed: Sequence[Sequence[str]], limit: int) -> Iterator[tuple[int, dict[str, str]]]:
-    """Line numbers, and cells by their lower-case headings. Each of `needed` lists the headings that one column may have.
+    """Line numbers, and cells by their lower-case headings. Each of `needed` lists one column's other names.
 
     A row with too many cells comes back empty.
     """

@@ -19,7 +19,7 @@ _STANDING_S = 0.6
 
 @dataclass(frozen=True, eq=False)
 class Passage:
-    """Its middle would pass z = 0 at `time`. One that `stops` halts there, `stops` metres further on, and goes again."""
+    """Its middle would pass z = 0 at `time`. Or it stands still then, `stops` metres further on, and goes again."""
 
     kind: str
     mesh: Mesh  # heading along z, standing on the origin

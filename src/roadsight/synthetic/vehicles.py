@@ -161,7 +161,7 @@ def _articulated(paint: Material, rng: np.random.Generator) -> Mesh:
 
 def _motorcycle(paint: Material, rng: np.random.Generator) -> Mesh:
     length, bars, head = rng.uniform(2, 2.3), rng.uniform(0.36, 0.43), rng.uniform(1.35, 1.5)
-    jacket = Material(*[rng.uniform(0.08, 0.5)] * 3, 0.4, 0.2)  # type: ignore[arg-type]
+    jacket = Material(grey := rng.uniform(0.08, 0.5), grey, grey, 0.4, 0.2)
     wheel = lathe([(0.31, -0.08), (0.31, 0.08)], _TRIM).rotated(tilt(np.pi / 2))
     parts = [wheel.moved((x, -0.31, 0)) for x in (0.31, length - 0.31)]
     parts += [

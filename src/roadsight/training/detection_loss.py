@@ -70,7 +70,8 @@ def branch_loss(
         for name, loss in _layer_losses(answer, truth, assigned, scored).items():
             losses[name] = losses.get(name, 0) + loss / count / len(answers)
     if teacher:
-        losses["drift"] = _drift(features, branch.decoder, *teacher(images), teacher.decoder, list(kept))
+        old_features, old_dense = teacher(images)
+        losses["drift"] = _drift(features, branch.decoder, old_features, old_dense, teacher.decoder, list(kept))
     return losses
 
 

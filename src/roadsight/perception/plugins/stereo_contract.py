@@ -140,11 +140,12 @@ def _test_pair(size: tuple[int, int], shifts: tuple[int, int]) -> tuple[tuple[np
     """Coloured blotches of all sizes, and their disparity: NaN near the borders and where the shift changes."""
     (width, height), rng = size, np.random.default_rng(0)
     wide = (width + max(shifts), height)
-    blotches = sum(
+    layers = [
         cv2.resize(rng.normal(size=(height // cell + 2, wide[0] // cell + 2, 3)).astype(np.float32), wide) * cell**0.2
         for cell in (2, 4, 8, 16, 32)
-    )
-    texture = np.clip(120 + 11 * (blotches + blotches.sum(2, keepdims=True)), 0, 255).astype(np.uint8)  # type: ignore[attr-defined]
+    ]
+    blotches = np.sum(layers, axis=0)
+    texture = np.clip(120 + 11 * (blotches + blotches.sum(2, keepdims=True)), 0, 255).astype(np.uint8)
     right, truth = np.empty((height, width, 3), np.uint8), np.full((height, width), np.nan)
     for start, shift in zip((0, height // 2), shifts, strict=True):
         right[start:] = texture[start:, shift : shift + width]

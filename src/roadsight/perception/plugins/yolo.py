@@ -105,7 +105,7 @@ def _mask(
     first, end = np.ceil(box[:2]).astype(int), np.ceil(box[2:]).astype(int)
     width, height = np.maximum(end - first, 0)
     if not (len(prototypes) and width and height):
-        return Mask(*first, np.ones((height, width), bool))
+        return Mask(first[0], first[1], np.ones((height, width), bool))
     step = scale / _MASK_STRIDE
     start = (first + 0.5) * step + corner / _MASK_STRIDE - 0.5
     low = np.clip(np.floor(start).astype(int), 0, np.array(prototypes.shape[:0:-1]) - 1)
@@ -114,5 +114,7 @@ def _mask(
     to_logits = np.column_stack([np.diag(step), start - low])
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     return Mask(
-        *first, cv2.warpAffine(logits, to_logits, (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE) > 0
+        first[0],
+        first[1],
+        cv2.warpAffine(logits, to_logits, (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE) > 0,
     )

@@ -40,7 +40,7 @@ class Frame:
         """With KITTI's rare classes put into those of the compact model, unless they are to be `kept`."""
         if self.boxes is None:
             return self
-        labels = [label if label in kept else _RENAMED.get(label, label) for label in self.boxes.label]
+        labels = [label if label in kept else _RENAMED.get(label, label) for label in map(str, self.boxes.label)]
         return replace(self, boxes=self.boxes.relabelled(labels))
 
 

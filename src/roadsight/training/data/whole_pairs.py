@@ -57,7 +57,7 @@ class WholePairs:
             objects.append(self._targets(place, boxes, camera, crop))
             maps.append((self._depth_map(objects[-1]), self._block_matched(views)))
             if rng.random() < self.preset.photometric:
-                views = exposed(np.vstack(views), rng).reshape(views.shape)
+                views = exposed(views.reshape(-1, *views.shape[2:]), rng).reshape(views.shape)
             pairs.append(views)
         columns = [*map(np.concatenate, zip(*objects, strict=True)), *map(np.stack, zip(*maps, strict=True))]
         truth = Truth(*(torch.from_numpy(x if x.dtype.kind == "i" else x.astype(np.float32)) for x in columns))
