@@ -70,7 +70,7 @@ def main():
     preset = load_preset(Path(__file__).with_suffix(".yaml"))
     path = PaperRecipe(preset, Data([arguments.pairs], split), arguments.out).run()
 
-    model, pipeline = export.load(path).eval(), Pipeline(model=path)
+    model, pipeline = export.load(path), Pipeline(model=path)
     own = score_boxes([(labels(frame), labels(frame)) for frame in frames])
     run = score_boxes([(labels(f), Labels.of(pipeline(f.left, f.right, f.rig).candidates)) for f in frames])
     print(f"{FIGURE}, {own.counts['Car'][1]} moderate cars")

@@ -1,8 +1,8 @@
 """Measure rendered traffic, and compare each vehicle with its mesh.
 
-    python benchmarks/roadside.py OUT [--seed 1] [--stereo outline] [--each]
+    python benchmarks/roadside.py OUT [--seed 2] [--stereo outline] [--each]
 
-The sites are rendered into OUT once, about 2 GB a seed. Seed 0 was used for tuning.
+The sites are rendered into OUT once, about 2 GB a seed. Seeds 0 and 1 were used for tuning.
 """
 
 import argparse
@@ -32,7 +32,7 @@ def compared(traffic, rows):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path)
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--seed", type=int, default=2)
     parser.add_argument("--stereo", default="outline")
     parser.add_argument("--sites", nargs="+", default=list(SITES))
     parser.add_argument("--each", action="store_true", help="print every vehicle")

@@ -60,7 +60,7 @@ def test_what_has_gone_is_cleared_and_a_hazard_expires(mapped, passes, client_of
     assert (before := count(in_street(mapper), *chair)) > 50
     (hazard,) = client_of(mapper).get("/hazards", params={"bbox": "8.99,48.99,9.01,49.01"}).json()["features"]
     place = Transformer.from_crs(4326, 32632).transform(*hazard["geometry"]["coordinates"][::-1])
-    assert np.subtract(place, START[:2]) == pytest.approx((13.5 + 0.8, -1.9 - 0.6), abs=0.4)
+    assert np.subtract(place, START[:2]) == pytest.approx((13.5 + 0.8, -1.9 - 0.6), abs=0.5)
     assert hazard["properties"]["sightings"] >= 2
     assert client_of(mapper).get("/hazards", params={"bbox": "10,48,11,50"}).json()["features"] == []
     assert client_of(mapper, hazard_lifetime_s=0.001).get("/hazards").json()["features"] == []

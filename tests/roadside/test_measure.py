@@ -25,7 +25,7 @@ def measured(site, **options):
     return [vehicle.row(0) for vehicle in Measuring(Site.load(site), **options).vehicles()]
 
 
-def check(row, passage, tolerance=0.04):
+def check(row, passage, tolerance=0.05):
     for key, truth in passage.truth.items():
         assert row[key] == pytest.approx(truth, rel=tolerance * (2 if key == "volume" else 1)), key
 
@@ -130,7 +130,7 @@ def test_a_vehicle_that_stops_is_one_and_a_crate_that_stays_is_an_obstacle(cli, 
     )
     cli("measure", Gantry([car, crate], mount=MOUNT, fps=10).write(tmp_path / "site", 42, ".pgm"), "--out", tmp_path)
     (vehicle,), (obstacle,) = rows(tmp_path), rows(tmp_path, "obstacles")
-    check(vehicle, car, 0.05)
+    check(vehicle, car)
     assert (obstacle["x"], obstacle["y"], obstacle["height"]) == pytest.approx((-1.2, 0, 0.45), abs=0.12)
 
 

@@ -106,14 +106,15 @@ class Background:
 
     def shift_px(self, view: np.ndarray) -> float:
         """How far the road has moved in the image. It is NaN if the road is not recognised anywhere."""
-        shifts = []
+        shifts, evidence = [], 0.0
         for at, grain in self._patches:
             shift, response = cv2.phaseCorrelate(grain, _grain(view[at]))
             if response > _LEAST_RESPONSE:
                 shifts.append(float(np.hypot(*shift)))
+                evidence += response
             if len(shifts) == 2 and max(shifts) < _MOVED_PX:
                 break
-        return float(np.median(shifts)) if shifts else np.nan
+        return float(np.median(shifts)) if evidence > 2 * _LEAST_RESPONSE else np.nan  # one faint patch is no proof
 
     def follow(self, view: np.ndarray, gain: float, share: np.ndarray | float) -> None:
         """Take in a share of what is seen now, as the light changes."""

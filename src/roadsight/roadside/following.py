@@ -86,6 +86,13 @@ class Follower:
             for piece, (first, last) in spans.items():
                 if min(high, last) - max(low, first) > 0.4 * min(high - low, last - first) - 0.05:
                     owners[piece].append(track)
+        for piece, (first, last) in spans.items():  # a poor match is no reason to count a vehicle twice
+            for track in () if owners[piece] else self.tracks:
+                low, high = np.add(track.span, track.velocity * (time - track.path[-1][0]))
+                in_its_place = min(high, last) - max(low, first) > 0.6 * max(high - low, last - first, 2)
+                if in_its_place and not any(track in own for own in owners.values()):
+                    moves[track] = _moved(track, strip, time, 0.4 * (last - first))
+                    owners[piece].append(track)
         pieces = {track: own for track in self.tracks if (own := [piece for piece in spans if track in owners[piece]])}
         for track in pieces:
             position, track.velocity, track.doubt = moves[track]
@@ -121,12 +128,12 @@ class Follower:
                 track.photo = central, image
 
 
-def _moved(track: Track, strip: Strip, time: float) -> tuple[float, float, float]:
+def _moved(track: Track, strip: Strip, time: float, most_m: float = np.inf) -> tuple[float, float, float]:
     """The track's position now, its velocity and the doubt in that. A plain roof keeps the speed that it had."""
     anchor, key, (before, was) = track.anchor, track.strips[-1][1], track.path[-1]
     seconds = max(time - before, 1e-4)
     doubt = min(track.doubt + _ACCELERATION * seconds, _FASTEST)
-    reach = min(_FASTEST, 5 * doubt + 3) * seconds + 0.1
+    reach = min(min(_FASTEST, 5 * doubt + 3) * seconds + 0.1, most_m)
     expected = was + track.velocity * seconds - anchor
     shifts = np.arange(round((expected - reach) / STEP_M), round((expected + reach) / STEP_M) + 1)
     costs = _mismatch(key.height, _ripple(key), strip.height, _ripple(strip), shifts + key.start - strip.start)

@@ -1,5 +1,6 @@
 """From a track's frames to whole things and their measurements."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -68,100 +69,106 @@ class Body:
 
 def bodies(track: Track, camera_height_m: float, slopes: tuple[float, float]) -> list[Body]:
     """The things in a track: more than one where the road was seen between them. `slopes` bound the view along y."""
-    path = track.steadied()
-    positions = np.interp([time for time, _ in track.strips], *path)
-    starts = np.array([strip.start for _, strip in track.strips]) - np.rint(positions / STEP_M).astype(int)
-    first, count = (
-        starts.min(),
-        max(start + len(s.height) for start, (_, s) in zip(starts, track.strips, strict=True)) - starts.min(),
-    )
-    height, weight, worth = (np.full((len(starts), count), fill, np.float32) for fill in (np.nan, 0, 0))
-    peak = height.copy()
-    edges, base = np.full((2, len(starts), count, 2), np.nan, np.float32)
-    brightness, best = np.full((count, len(ACROSS_M)), np.nan, np.float32), np.zeros(count)
-    cut, gate = np.zeros_like(weight), float(np.clip(0, slopes[0] + 0.2, slopes[1] - 0.2))
-    for index, (_, strip) in enumerate(track.strips):
-        at = slice(starts[index] - first, starts[index] - first + len(strip.height))
-        # Straight down, an error in height is no error along the road, and nothing hides anything.
-        own = np.nan_to_num(0.003 + np.exp(-(((strip.y / (camera_height_m - strip.height) - gate) / 0.25) ** 2)))
-        height[index, at], weight[index, at], worth[index, at], cut[index, at] = (
-            strip.height,
-            own,
-            strip.worth,
-            strip.cut,
-        )
-        edges[index, at], base[index, at], peak[index, at] = strip.edges, strip.base, strip.height + strip.crown
-        better = own * (strip.height > 0) > best[at]
-        brightness[at][better], best[at][better] = strip.brightness[better], own[better]
+    stack = _Stack(track, camera_height_m, slopes)
+    return [stack.body(cells) for cells in stack.things() if len(cells) * STEP_M >= _LEAST_LENGTH_M]
 
-    wide = np.percentile(np.diff(edges[height > 0]), 70) > _NARROW_M
-    if wide and np.percentile(height[height > 0], 80) > 0.7:  # what lies flat by a car is its light or its shadow
-        weight[(height > 0) & (height < _FLAT_M)] *= 0.05  # or a highlight on its roof, so it says little
-        height[height < _FLAT_M] = 0
-    solid = weight * (height > 0)
-    free = (weight.sum(0) > 0) & (solid.sum(0) <= weight.sum(0) / 2)
-    filled = (solid.sum(0) > 0) & ~free
-    gaps = label(~filled)[0]
-    parting = (np.bincount(gaps, free) * STEP_M >= _LEAST_GAP_M)[gaps] & ~filled
-    things, found = label(~parting), []
-    for number in range(1, things[1] + 1):
-        cells = np.flatnonzero((things[0] == number) & filled)
-        if wide and len(cells) > 80:  # nor does it end in something low that few views agree on
-            seen = height[:, cells] > 0
-            firm = (_median(height[:, cells], seen) > 0.7) | (
-                (worth[:, cells] * seen).sum(0) > 0.3 * (height[:, cells] >= 0).sum(0)
-            )
-            cells = cells[firm.argmax() : len(cells) - firm[::-1].argmax()]
-        if len(cells) * STEP_M < _LEAST_LENGTH_M:
-            continue
-        whole, trust = (
-            np.arange(cells[0], cells[-1] + 1),
-            (solid[:, cells] > 0) * (1 - (0.5 if wide else -2) * solid[:, cells]),
-        )
-        top = _median(height[:, cells], trust, 0.5 if wide else 0.75)  # a roof's highlight sits right under the cameras
-        trust = trust * (np.abs(height[:, cells] - top) < 0.08)
-        sides = np.column_stack([np.interp(whole, cells, _median(edges[:, cells, side], trust)) for side in (0, 1)])
-        top = median_filter(
-            np.interp(whole, cells, np.nansum(height[:, cells] * trust, 0) / trust.sum(0)),
-            13 if wide else 3,
-            mode="nearest",
-        )
-        crown = np.interp(whole, cells, _median(peak[:, cells], trust) - top[cells - cells[0]])
-        feet = np.column_stack(
-            [_median(base[:, cells, side], (solid[:, cells] > 0) * (0.3 + solid[:, cells])) for side in (0, 1)]
-        )
+
+class _Stack:
+    """A track's strips laid over each other: a row for each frame, and a column for each cell of what moves."""
+
+    def __init__(self, track: Track, camera_height_m: float, slopes: tuple[float, float]) -> None:
+        self.camera_height_m, self.slopes, self.photo = camera_height_m, slopes, track.photo and track.photo[1]
+        self.gate = float(np.clip(0, slopes[0] + 0.2, slopes[1] - 0.2))
+        self.path = track.steadied()
+        self.positions = np.interp([time for time, _ in track.strips], *self.path)
+        strips = [strip for _, strip in track.strips]
+        starts = np.array([strip.start for strip in strips]) - np.rint(self.positions / STEP_M).astype(int)
+        self.first = starts.min()
+        count = (starts + [len(strip.height) for strip in strips]).max() - self.first
+        self.height, self.peak = np.full((2, len(strips), count), np.nan, np.float32)
+        self.weight, self.worth, self.cut = np.zeros((3, len(strips), count), np.float32)
+        self.edges, self.base = np.full((2, len(strips), count, 2), np.nan, np.float32)
+        self.brightness, best = np.full((count, len(ACROSS_M)), np.nan, np.float32), np.zeros(count)
+        for row, (strip, start) in enumerate(zip(strips, starts - self.first, strict=True)):
+            at = slice(start, start + len(strip.height))
+            # Straight down, an error in height is no error along the road, and nothing hides anything.
+            aslant = strip.y / (camera_height_m - strip.height) - self.gate
+            self.weight[row, at] = own = np.nan_to_num(0.003 + np.exp(-((aslant / 0.25) ** 2)))
+            self.height[row, at], self.peak[row, at] = strip.height, strip.height + strip.crown
+            self.worth[row, at], self.cut[row, at] = strip.worth, strip.cut
+            self.edges[row, at], self.base[row, at] = strip.edges, strip.base
+            better = own * (strip.height > 0) > best[at]
+            self.brightness[at][better], best[at][better] = strip.brightness[better], own[better]
+
+        risen = self.height > 0
+        self.wide = np.percentile(np.diff(self.edges[risen]), 70) > _NARROW_M
+        if self.wide and np.percentile(self.height[risen], 80) > 0.7:
+            # What lies flat by a car is its light or its shadow, or a highlight on its roof, so it says little.
+            self.weight[risen & (self.height < _FLAT_M)] *= 0.05
+            self.height[self.height < _FLAT_M] = 0
+        self.solid = self.weight * (self.height > 0)
+
+    def things(self) -> Iterator[np.ndarray]:
+        """The filled cells of each stretch that seen road parts from the next."""
+        weight, solid = self.weight.sum(0), self.solid.sum(0)
+        free = (weight > 0) & (solid <= weight / 2)
+        filled = (solid > 0) & ~free
+        gaps = label(~filled)[0]
+        parting = (np.bincount(gaps, free) * STEP_M >= _LEAST_GAP_M)[gaps] & ~filled
+        numbers, count = label(~parting)
+        for number in range(1, count + 1):
+            cells = np.flatnonzero((numbers == number) & filled)
+            if self.wide and len(cells) > 80:  # a vehicle does not end in something low that few views agree on
+                height = self.height[:, cells]
+                agreed = (self.worth[:, cells] * (height > 0)).sum(0) > 0.3 * (height >= 0).sum(0)
+                firm = (_median(height, height > 0) > 0.7) | agreed
+                cells = cells[firm.argmax() : len(cells) - firm[::-1].argmax()]
+            yield cells
+
+    def body(self, cells: np.ndarray) -> Body:
+        whole, solid = np.arange(cells[0], cells[-1] + 1), self.solid[:, cells]
+        top, crown, sides, trust = self._shape(cells, whole)
+        feet = np.column_stack([_median(self.base[:, cells, side], (solid > 0) * (0.3 + solid)) for side in (0, 1)])
         x, width = _across(median_filter(sides, (3, 1), mode="nearest"), feet)
-        # Where no grain shows it, a top that is narrower than its body is taken to be as rounded as a car's or a helmet.
-        usual = (np.diff(sides)[:, 0] < 0.85 * width) * (0.03 if wide else 0.06)
+        # Where no grain shows it, a top that is narrower than its body is as rounded as a car's or a helmet.
+        usual = (np.diff(sides)[:, 0] < 0.85 * width) * (0.03 if self.wide else 0.06)
         crown = median_filter(np.where(np.isnan(crown), usual, crown), 13).clip(-0.05, 0.15)
-        ends = (first + whole[[0, -1]]) * STEP_M
-        times, velocity = _timing(*path, ends, gate * camera_height_m)
-        reach = np.outer(camera_height_m - np.array([top[:12].max(), top[-12:].max()]), slopes)
-        shown = (ends[0] + positions.max() > reach[0, 0] + 0.15) and (ends[1] + positions.min() < reach[1, 1] - 0.15)
-        clipped = np.sum(cut[:, cells] * solid[:, cells]) > 0.3 * solid[:, cells].sum()
-        evidence = float(np.sum(worth[:, cells] * solid[:, cells]) * STEP_M)
-        evidence *= np.count_nonzero(trust) > 0.5 * np.count_nonzero(solid[:, cells]) or len(cells) > 280
-        y, photo = ends.mean() + path[1][-1], track.photo and track.photo[1]
-        scale = float(1 - crown.mean() / (camera_height_m - top.mean()))  # what was followed lay that much nearer
-        velocity, partial = velocity and velocity * scale, bool(clipped or not shown)
-        found.append(
-            Body(
-                top,
-                crown,
-                sides,
-                brightness[whole],
-                x,
-                y,
-                width,
-                times,
-                velocity,
-                partial,
-                evidence,
-                photo,
-                scale * STEP_M,
-            )
+        ends = (self.first + whole[[0, -1]]) * STEP_M
+        times, velocity = _timing(*self.path, ends, self.gate * self.camera_height_m)
+        scale = float(1 - crown.mean() / (self.camera_height_m - top.mean()))  # what was followed lay that much nearer
+        steady = np.count_nonzero(trust) > 0.5 * np.count_nonzero(solid) or len(cells) > 280
+        return Body(
+            top=top,
+            crown=crown,
+            edges=sides,
+            brightness=self.brightness[whole],
+            x=x,
+            y=ends.mean() + self.path[1][-1],
+            width=width,
+            times=times,
+            velocity=velocity and velocity * scale,
+            partial=bool(np.sum(self.cut[:, cells] * solid) > 0.3 * solid.sum() or not self._shown(top, ends)),
+            evidence=steady * float(np.sum(self.worth[:, cells] * solid) * STEP_M),
+            photo=self.photo,
+            step_m=scale * STEP_M,
         )
-    return found
+
+    def _shape(self, cells: np.ndarray, whole: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """The top, its crown and its sides over `whole`, and the weight that each view had in them."""
+        height, solid = self.height[:, cells], self.solid[:, cells]
+        trust = (solid > 0) * (1 - (0.5 if self.wide else -2) * solid)  # a roof's highlight is right under the cameras
+        trust = trust * (np.abs(height - _median(height, trust, 0.5 if self.wide else 0.75)) < 0.08)
+        sides = [np.interp(whole, cells, _median(self.edges[:, cells, side], trust)) for side in (0, 1)]
+        top = np.interp(whole, cells, np.nansum(height * trust, 0) / trust.sum(0))
+        top = median_filter(top, 13 if self.wide else 3, mode="nearest")
+        crown = np.interp(whole, cells, _median(self.peak[:, cells], trust) - top[cells - cells[0]])
+        return top, crown, np.column_stack(sides), trust
+
+    def _shown(self, top: np.ndarray, ends: np.ndarray) -> bool:
+        """Whether each end came well into view."""
+        reach = np.outer(self.camera_height_m - np.array([top[:12].max(), top[-12:].max()]), self.slopes)
+        inside = ends[0] + self.positions.max() - reach[0, 0], reach[1, 1] - ends[1] - self.positions.min()
+        return bool(min(inside) > 0.15)
 
 
 def _median(values: np.ndarray, weights: np.ndarray, share: float = 0.5) -> np.ndarray:

@@ -75,7 +75,7 @@ def load(path: Path) -> Model:
     with about(path):
         model = build(preset_of(values))
     load_weights(model, weights, path)
-    return model
+    return model.eval()
 
 
 def load_weights(model: Model, weights: Mapping[str, Tensor], source: Path) -> None:
