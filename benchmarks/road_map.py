@@ -124,7 +124,7 @@ def accuracy(data, scratch):
 
 
 def compression(data):
-    pipeline, rows = Pipeline(), []
+    pipeline, rows, counts = Pipeline(), [], []
     for frame in open_source(data / "kitti2015").frames:
         scene = pipeline(frame.left, frame.right, frame.rig)
         covers = rectangles(pipeline.parts.detector, scene, frame.right)
@@ -137,7 +137,9 @@ def compression(data):
         rows.append(
             [sum(map(len, sent)) / 1000, *(disparity_errors(own.disparity, truth)[1] for own in (scene, after))]
         )
+        counts.append(np.isfinite(truth).sum())
     _, before, after = np.mean(rows, 0)
+    print("over all pixels: {1:.2f} before, {2:.2f} after".format(*np.average(rows, 0, counts)))
     print(f"images at most {np.max(rows, 0)[0]:.0f} kB; D1 outside the covers {before:.2f} before, {after:.2f} after")
 
 

@@ -1,7 +1,7 @@
 """Covering people and vehicles before a pair leaves the vehicle. A detector misses some, so this is not anonymity."""
 
+import cv2
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike
 
 from roadsight.geometry import Road
@@ -28,6 +28,9 @@ def rectangles(detector: Detector, scene: Scene, right: np.ndarray) -> tuple[np.
     near, far = (
         scene.rig.disparity_at(np.maximum(things.center[:, 2] + side * things.size[:, 0] / 2, 1)) for side in (-1, 1)
     )
+    for index, (u0, v0, u1, v1) in enumerate(things.box2d.clip(0).astype(int)):  # its near end may be out of view
+        if (measured := scene.disparity[v0 : v1 + 1 : 2, u0 : u1 + 1 : 2]).size:
+            near[index] = np.clip(1.1 * np.percentile(measured, 95), far[index], near[index])
     shifted = things.box2d - np.column_stack([near, 0 * near, far, 0 * far])
     left, right = (
         np.concatenate([_grown(box2d, view.shape), found_in(detector, view, scene.rig, scene.road)])
@@ -43,24 +46,24 @@ def blanked(image: np.ndarray, covers: ArrayLike) -> np.ndarray:
 
 
 def softened(image: np.ndarray, covers: ArrayLike) -> np.ndarray:
-    """Each column of a cover repeats the nearest pixel above or below it. A matcher would take its edge for real."""
-    image = image.copy()
-    _smear(image.reshape(*image.shape[:2], -1), covered(image.shape, np.reshape(covers, (-1, 4)) + (-1, -1, 1, 1)))
-    return image
+    """With each cover fading in from what is around it. A matcher would take its edge for real."""
+    mask = covered(image.shape, covers).view(np.uint8)
+    if not mask.any():
+        return image
+    shown = cv2.cvtColor(image, cv2.COLOR_GRAY2RGBA if image.ndim == 2 else cv2.COLOR_RGB2RGBA)
+    fill = _spread(cv2.pyrDown(cv2.copyTo(shown, 1 - mask)).astype(np.float32))
+    fill = cv2.resize(cv2.convertScaleAbs(fill[..., :3]), image.shape[1::-1])
+    return cv2.copyTo(fill if image.ndim == 3 else fill[..., 0].copy(), mask, image.copy())
 
 
-@njit(cache=True, nogil=True)
-def _smear(image: np.ndarray, mask: np.ndarray) -> None:
-    rows = len(mask)
-    for u in range(mask.shape[1]):
-        above = -1
-        for below in range(rows + 1):
-            if below == rows or not mask[below, u]:
-                for v in range(above + 1, below if above >= 0 or below < rows else 0):
-                    source = above if below == rows or (above >= 0 and v - above < below - v) else below
-                    for channel in range(image.shape[2]):
-                        image[v, u, channel] = image[source, u, channel]
-                above = below
+def _spread(weighted: np.ndarray) -> np.ndarray:
+    """Fill what is transparent in a premultiplied RGBA image from ever coarser copies of it."""
+    alpha = weighted[..., 3:] / 255
+    if min(weighted.shape[:2]) <= 2:
+        return weighted / (alpha + 1e-6)
+    coarse = cv2.pyrUp(_spread(cv2.pyrDown(weighted)), dstsize=weighted.shape[1::-1])
+    gain = 1 / np.maximum(alpha, 0.02)
+    return gain * weighted + (1 - gain * alpha) * coarse
 
 
 def covered(shape: tuple[int, ...], covers: ArrayLike) -> np.ndarray:
