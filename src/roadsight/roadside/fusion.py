@@ -13,6 +13,7 @@ _LEAST_GAP_M = 0.35
 _LEAST_LENGTH_M = 0.15
 _FLAT_M = 0.3
 _NARROW_M = 1.1  # a motorcycle, whose handlebars are no measure of its body
+_BOX_M = 2.2  # a top this wide is a lorry's, and as wide as its body
 _UPRIGHT = 0.5  # the share of a side that is upright, below where it leans in
 SIDE_SLOPE = 2.4  # rise over run of a side that leans in to a narrower top
 _LEAST_TIMED_S = 0.2
@@ -189,7 +190,12 @@ def _across(top: np.ndarray, feet: np.ndarray) -> tuple[float, float]:
     widest = float(np.percentile(chord, 92))
     if widest < _NARROW_M:
         return x, float(chord.max())
-    sides = np.percentile(np.nan_to_num((feet - np.median(middle)) * (-1, 1)), 93, axis=0)
+    if np.median(chord) > _BOX_M:
+        return x, float(np.percentile(chord, 60))
+    usual, most, sides = np.percentile(np.nan_to_num((feet - np.median(middle)) * (-1, 1)), (50, 80, 97), axis=0)
+    if usual.max() > 1.09 * usual.min() and usual.min() > 0.36 * widest:  # a shadow lies along the other side
+        across = 2.04 * most[usual.argmin()]
+        return x, float(np.clip(widest, across, 1.02 * across))
     plausible = sides[(sides > 0.43 * widest) & (sides < max(0.6 * widest, min(0.66 * widest, 1.05)))]
     if not len(plausible):
         return x, widest
