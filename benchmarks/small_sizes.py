@@ -55,10 +55,13 @@ def main():
     peer = default_sgbm(street.left, street.right)
     for side in (256, 512):
         print(f"built-in, {side}x{side}: {timed(Pipeline(size=(side, side)), pair, peer)}")
+    rig = Rig(Camera(400, 400, 256, 256), 0.5, (512, 512))
+    square = (view := demo_street().render(rig, POSE, np.random.default_rng(0))).left, view.right, rig
     for model in ("none", "builtin") if options.stereo else ():
         pipeline = Pipeline(stereo=options.stereo, segmenter=options.segmenter, model=model, size=(512, 512))
         with mock.patch("roadsight.perception.pipeline.both", lambda first, second: (first(), second and second())):
             print(f"plug-ins, --model {model}, 512x512: {timed(pipeline, pair, peer)}")
+            print(f"  from a rectified pair of that size: {timed(pipeline, square, peer)}")
 
 
 if __name__ == "__main__":

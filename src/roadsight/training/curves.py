@@ -24,4 +24,5 @@ def write_curves(history: Sequence[dict[str, float]], checkpoint: Path) -> None:
                     *zip(*((row["step"], row[name]) for row in history if name in row), strict=True), ".-", label=name
                 )
             axis.set(title=title, xlabel="step", yscale="symlog" if title == "Loss" else "linear")
+            axis.yaxis.set_major_formatter("{x:g}")
             axis.legend(fontsize="small", ncols=2)
