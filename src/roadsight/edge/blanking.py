@@ -11,7 +11,6 @@ from roadsight.perception.scene import Scene
 from roadsight.rig import Rig
 
 _MARGIN, _MARGIN_PX = 0.15, 3
-_MOST_MARGIN = 0.06  # of the image's height
 _GREY = 118
 
 
@@ -20,7 +19,7 @@ def found_in(detector: Detector, view: np.ndarray, rig: Rig, road: Road | None =
     found = detect_left(detector, view, rig, road or CAR_ROOF)
     # What is large and real is found with confidence, and what is large and false would cover much of the road.
     side = np.sqrt(np.prod(found.box2d[:, 2:] - found.box2d[:, :2], axis=1) / np.prod(view.shape[:2]))
-    return _grown(found.box2d[found.score > np.minimum(0.07 + side / 2, 0.35)], view.shape)
+    return _grown(found.box2d[found.score > np.minimum(0.07 + side / 2, 0.3)], view.shape)
 
 
 def rectangles(detector: Detector, scene: Scene, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -75,5 +74,5 @@ def covered(shape: tuple[int, ...], covers: ArrayLike) -> np.ndarray:
 
 
 def _grown(box2d: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    margin = np.minimum(_MARGIN * (box2d[:, 2:] - box2d[:, :2]), _MOST_MARGIN * shape[0]) + _MARGIN_PX
+    margin = _MARGIN * (box2d[:, 2:] - box2d[:, :2]) + _MARGIN_PX
     return np.clip(box2d + np.hstack([-margin, margin + 1]), 0, shape[1::-1] * 2).round().astype(int)
