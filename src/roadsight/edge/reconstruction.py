@@ -22,7 +22,7 @@ _NOISE_PX = 0.2
 _MOST_ERROR_M, FARTHEST_M = 0.4, 40.0
 _LEAST_POINTS = 200
 _FEATURES = 900
-_HAZARD_SCORE = 0.4
+_HAZARD_SCORE = 0.5
 
 
 @dataclass(frozen=True)
