@@ -18,7 +18,7 @@ import small_gicp
 from scipy.spatial import KDTree
 
 from roadsight import Pipeline, open_source
-from roadsight.edge.blanking import blanked, covered, found_in, rectangles, softened
+from roadsight.edge.blanking import found_in, rectangles
 from roadsight.edge.export import voxels
 from roadsight.edge.geo import gps_pose
 from roadsight.edge.ledger import Ledger
@@ -30,6 +30,7 @@ from roadsight.evaluation.depth import disparity_errors
 from roadsight.geometry.boxes import CLASSES
 from roadsight.geometry.poses import moved
 from roadsight.outputs.writers import Outputs
+from roadsight.perception.covers import blanked, covered, softened
 from roadsight.sources.disparity_files import read_disparity
 from roadsight.sources.images import as_image, decode_image
 from roadsight.sources.labels import parse_labels, read_labels

@@ -1,8 +1,6 @@
 """Covering people and vehicles before a pair leaves the vehicle. A detector misses some, so this is not anonymity."""
 
-import cv2
 import numpy as np
-from numpy.typing import ArrayLike
 
 from roadsight.geometry import Road
 from roadsight.perception.detector import Detector
@@ -11,7 +9,6 @@ from roadsight.perception.scene import Scene
 from roadsight.rig import Rig
 
 _MARGIN, _MARGIN_PX = 0.15, 3
-_GREY = 118
 
 
 def found_in(detector: Detector, view: np.ndarray, rig: Rig, road: Road | None = None) -> np.ndarray:
@@ -37,40 +34,6 @@ def rectangles(detector: Detector, scene: Scene, right: np.ndarray) -> tuple[np.
         for box2d, view in ((things.box2d, scene.left), (shifted, right))
     )
     return left, right
-
-
-def blanked(image: np.ndarray, covers: ArrayLike) -> np.ndarray:
-    image = image.copy()
-    image[covered(image.shape, covers)] = _GREY
-    return image
-
-
-def softened(image: np.ndarray, covers: ArrayLike) -> np.ndarray:
-    """With each cover fading in from what is around it. A matcher would take its edge for real."""
-    mask = covered(image.shape, covers).view(np.uint8)
-    if not mask.any():
-        return image
-    shown = cv2.cvtColor(image, cv2.COLOR_GRAY2RGBA if image.ndim == 2 else cv2.COLOR_RGB2RGBA)
-    fill = _spread(cv2.pyrDown(cv2.copyTo(shown, 1 - mask)).astype(np.float32))
-    fill = cv2.resize(cv2.convertScaleAbs(fill[..., :3]), image.shape[1::-1])
-    return cv2.copyTo(fill if image.ndim == 3 else fill[..., 0].copy(), mask, image.copy())
-
-
-def _spread(weighted: np.ndarray) -> np.ndarray:
-    """Fill what is transparent in a premultiplied RGBA image from ever coarser copies of it."""
-    alpha = weighted[..., 3:] / 255
-    if min(weighted.shape[:2]) <= 2:
-        return weighted / (alpha + 1e-6)
-    coarse = cv2.pyrUp(_spread(cv2.pyrDown(weighted)), dstsize=weighted.shape[1::-1])
-    gain = 1 / np.maximum(alpha, 0.02)
-    return gain * weighted + (1 - gain * alpha) * coarse
-
-
-def covered(shape: tuple[int, ...], covers: ArrayLike) -> np.ndarray:
-    mask = np.zeros(shape[:2], bool)
-    for left, top, right, bottom in np.reshape(covers, (-1, 4)).clip(0).astype(int):
-        mask[top:bottom, left:right] = True
-    return mask
 
 
 def _grown(box2d: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

@@ -9,10 +9,11 @@ import cv2
 import numpy as np
 from pydantic import ValidationError
 
-from roadsight.edge.blanking import blanked, rectangles
+from roadsight.edge.blanking import rectangles
 from roadsight.edge.messages import Calibration, Detection, Meta, Position, Upload, first_mistake
 from roadsight.edge.positions import EARTH, Locator
 from roadsight.errors import InputError
+from roadsight.perception.covers import blanked
 from roadsight.perception.pipeline import Pipeline
 from roadsight.perception.rectifier import Rectifier
 from roadsight.sources.frame import Failure, Source, StereoFrame

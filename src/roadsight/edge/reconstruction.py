@@ -6,12 +6,12 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from roadsight.edge.blanking import covered, softened
 from roadsight.edge.files import Files, frame_name, upload_name
 from roadsight.edge.geo import gps_pose
 from roadsight.edge.messages import Meta, Upload
 from roadsight.errors import InputError
 from roadsight.geometry.boxes import UNKNOWN
+from roadsight.perception.covers import covered, softened
 from roadsight.perception.pipeline import Pipeline
 from roadsight.perception.scene import Scene
 from roadsight.sources.images import as_pair, decode_image, grey, rgb

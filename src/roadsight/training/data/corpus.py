@@ -1,7 +1,7 @@
 """The shipped model's training data, as docs/training.md lays it out, and what is held out of it."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import cv2
@@ -9,10 +9,11 @@ import numpy as np
 
 from roadsight.errors import InputError
 from roadsight.geometry import Camera
+from roadsight.perception.pipeline import Pipeline
 from roadsight.rig import Rig
 from roadsight.sources.disparity_files import read_disparity
 from roadsight.sources.images import as_image, grey
-from roadsight.training.data.disparity_labels import lidar_labels, model_labels
+from roadsight.training.data.disparity_labels import glass_labels, lidar_labels, model_labels
 from roadsight.training.data.frames import Frame, object_frames, read_drives, tracking_frames
 from roadsight.training.data.pairs import Pair
 
@@ -23,7 +24,7 @@ _HELD_OUT_SEQUENCES = ("0000", "0003")  # drives 0005 and 0013 in the tracking b
 _HELD_OUT_2012 = 15  # every fifteenth pair, from the matcher
 _GREY_RIG = Rig(Camera(718.9, 718.9, 607.2, 185.2), 0.537)  # KITTI 2012 comes without calibrations; this is typical
 # How far each kind of disparity label counts, where 16 is an exact label in a dense map. Sparse ones count for more.
-_TRUST = {"kitti2012": 32, "lidar": 64, "model": 6, "rendered": 10}
+_TRUST = {"kitti2012": 32, "lidar": 64, "model": 6, "glass": 16, "rendered": 10}
 
 
 @dataclass(frozen=True)
@@ -44,10 +45,11 @@ class Corpus:
     def matcher_pairs(self) -> tuple[list[Pair], list[Pair], list[Pair]]:
         """Those of KITTI 2012, those with a LiDAR scan, and those with model labels alone."""
         frames = [frame for index, frame in enumerate(self._grey_pairs) if index % _HELD_OUT_2012]
+        truth, glazed = self.root / "kitti2012" / "disp_noc", partial(_with_glass, Pipeline())
         return (
-            [dense_pair(frame, self.root / "kitti2012" / "disp_noc", "kitti2012") for frame in frames],
-            [_sparse_pair(frame) for frame in self._colour_pairs if frame.lidar.exists()],
-            [_sparse_pair(frame) for frame in self._colour_pairs if not frame.lidar.exists()],
+            [glazed(frame, dense_pair(frame, truth, "kitti2012")) for frame in frames],
+            [glazed(frame, _sparse_pair(frame)) for frame in self._colour_pairs if frame.lidar.exists()],
+            [glazed(frame, _sparse_pair(frame)) for frame in self._colour_pairs if not frame.lidar.exists()],
         )
 
     @cached_property
@@ -77,6 +79,13 @@ def dense_pair(frame: Frame, folder: Path, kind: str) -> Pair:
     disparity = np.nan_to_num(read_disparity(folder / f"{frame.name}.png")).astype(np.float16)
     left, right = grey(as_image(frame.left)), grey(as_image(frame.right))
     return Pair(left, right, disparity, np.full(disparity.shape, _TRUST[kind], np.uint8))
+
+
+def _with_glass(labeller: Pipeline, frame: Frame, pair: Pair) -> Pair:
+    glass = glass_labels(labeller(frame.left, frame.right, frame.rig))
+    wrong = (glass > 0) & (pair.disparity < glass - 2)
+    pair.disparity[wrong], pair.trust[wrong] = glass[wrong], _TRUST["glass"]
+    return pair
 
 
 def _sparse_pair(frame: Frame) -> Pair:

@@ -4,11 +4,14 @@ import cv2
 import numpy as np
 
 from roadsight.calibration.refine import visible_disparity
+from roadsight.perception.scene import Scene
 from roadsight.perception.sgbm import semi_global
+from roadsight.perception.shapes import cast, shape_of
 from roadsight.sources.measurements import kitti_lidar_pose, read_scan
 from roadsight.training.data.frames import Frame
 
 _SKY_PX = 0.01  # 0 means no label
+_SURE_CAR, _CABIN_M = 0.5, 0.2
 
 
 def model_labels(left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -25,6 +28,36 @@ def model_labels(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     sky[0] = False
     disparity[sky[regions]] = _SKY_PX
     return disparity
+
+
+def glass_labels(scene: Scene) -> np.ndarray:
+    """Model labels where a matcher looked through a car's windows, or at what they mirror: the car's own surface.
+
+    LiDAR passes through glass too, so no other label says that it is there. 0 elsewhere.
+    """
+    rig, labels = scene.rig, np.zeros_like(scene.disparity)
+    things = scene.objects
+    for car in things[(things.label == "car") & (things.score > _SURE_CAR) & (things.center[:, 2] < 30)]:
+        left, top, right, bottom = map(int, car.box2d)
+        v, u = np.mgrid[top:bottom, left:right]
+        rays = rig.camera.unproject(u.ravel(), v.ravel())[:, :2].copy()
+        surface, core = (
+            cast(rays, shape_of("car"), np.array(car.center), np.multiply(car.size, share), car.yaw).reshape(
+                *u.shape, -1
+            )
+            for share in ((1, 1, 1), (0.85, 0.8, 0.85))
+        )
+        wanted = rig.disparity_at(np.maximum(surface[..., 0], 1))
+        behind, inside = wanted - scene.disparity[v, u], core[..., 0] > 0
+        body = inside & (surface[..., 1] > 0.2) & (surface[..., 1] < 0.55)
+        if body.any() and np.median(np.abs(behind[body])) < 0.04 * np.median(wanted[body]):
+            # The shape encloses real cars, so their cabins lie a little inside it.
+            wanted = rig.disparity_at(surface[..., 0] + _CABIN_M)
+            gap = (wanted - scene.disparity[v, u]) / (1 + 0.04 * wanted)
+            pillars = np.cumsum(np.abs(gap) < 1, axis=1)
+            through = inside & (surface[..., 1] > 0.5) & (gap > 1) & (pillars > 0) & (pillars < pillars[:, -1:])
+            labels[v[through], u[through]] = (wanted - rig.correction_px(u))[through]
+    return labels
 
 
 def lidar_labels(frame: Frame, shape: tuple[int, ...]) -> np.ndarray:

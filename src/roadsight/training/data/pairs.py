@@ -9,11 +9,14 @@ import torch
 from torch import Tensor
 
 from roadsight.perception.contrast import local_contrast
+from roadsight.perception.covers import blanked, covered, softened
 from roadsight.perception.volume import NEAREST_PX
+from roadsight.sources.images import decode_image, encode_image
 from roadsight.training.data.crops import channels_first
 from roadsight.training.data.photometric import degraded, exposed
 
 _SIZES = ((448, 128), (384, 160), (320, 192))
+_COVERED_SHARE = 0.16
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +47,8 @@ class Pairs:
                 _paste_patch(left, right, truth, weight, self.pairs[rng.integers(len(self.pairs))].left, rng)
             left, right = np.split(degraded(exposed(np.vstack([left, right]), rng), rng), 2)
             right = exposed(right, rng, 1.0 if rng.random() < 0.15 else 0.2)
+            if rng.random() < _COVERED_SHARE:
+                left, right = _as_uploaded(left, right, truth, weight, rng)
             lefts.append(cv2.merge([local_contrast(left), left]))
             rights.append(cv2.merge([local_contrast(right), right]))
             truths.append(truth)
@@ -80,6 +85,33 @@ def _warped(pair: Pair, size: tuple[int, int], rng: np.random.Generator) -> tupl
     left = cv2.warpAffine(pair.left, from_crop, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
     right = cv2.warpAffine(pair.right, from_right, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
     return left, right, (truth + shift).astype(np.float32), weight
+
+
+def _as_uploaded(
+    left: np.ndarray, right: np.ndarray, truth: np.ndarray, weight: np.ndarray, rng: np.random.Generator
+) -> list[np.ndarray]:
+    """Both views compressed and partly covered, as a map server gets them. What is left of the labels counts more."""
+    size, count = np.array(left.shape[::-1]), rng.integers(1, 5)
+    middle, reach = rng.uniform(0, size, (count, 2)), size * rng.uniform((0.04, 0.1), (0.3, 0.6), (count, 2))
+    own = np.hstack([middle - reach, middle + reach])
+    # A cover follows a thing that has been hidden, so its edges have no disparity of the scene's.
+    shift = np.median(truth) + rng.uniform(-10, 50, (count, 2))
+    other = (
+        own
+        + rng.normal(0, 4, own.shape)
+        - np.column_stack([shift[:, 0], 0 * reach[:, 0], shift[:, 1], 0 * reach[:, 0]])
+    )
+    v, u = 2 * np.indices(truth.shape)
+    hidden = (
+        covered(left.shape, own)[v, u] | covered(left.shape, other)[v, (u - truth).astype(int).clip(0, size[0] - 1)]
+    )
+    weight *= np.where(hidden, 0, 1.5)
+    quality, soft = int(rng.integers(45, 95)), rng.random() < 0.65
+    views = []
+    for view, covers in ((left, own), (right, other)):
+        view = decode_image(encode_image(blanked(view, covers), ".jpg", cv2.IMWRITE_JPEG_QUALITY, quality))
+        views.append(softened(view, covers) if soft else view)
+    return views
 
 
 def _paste_patch(

@@ -15,10 +15,14 @@ def exposed(image: np.ndarray, rng: np.random.Generator, strength: float = 1.0) 
 
 
 def degraded(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A uint8 image that is now and then blurred or noisy."""
+    """A uint8 image that is now and then blurred, smeared by motion, or noisy."""
+    if rng.random() < 0.05:
+        image = cv2.blur(image, (2 * int(rng.integers(1, 5)) + 1, 2 * int(rng.integers(2)) + 1))
     if rng.random() < 0.15:
         image = cv2.GaussianBlur(image, (5, 5), rng.uniform(0.3, 1.2), sigmaY=rng.uniform(0.3, 0.8))
     if rng.random() < 0.25:
-        noise = rng.standard_normal(image.shape, np.float32) * rng.uniform(1, 6)
+        noise = rng.standard_normal(image.shape, np.float32) * (
+            rng.uniform(1, 6) if rng.random() < 0.85 else rng.uniform(6, 14)
+        )
         image = np.clip(image + noise + 0.5, 0, 255).astype(np.uint8)
     return image
