@@ -128,7 +128,7 @@ def compression(data):
     pipeline, rows, counts = Pipeline(), [], []
     for frame in open_source(data / "kitti2015").frames:
         scene = pipeline(frame.left, frame.right, frame.rig)
-        covers = rectangles(pipeline.parts.detector, scene, frame.right)
+        covers = rectangles(pipeline.parts.finder.detector, scene, frame.right)
         sent = compressed(blanked(frame.left, covers[0]), blanked(frame.right, covers[1]))
         truth = read_disparity(next((data / "kitti2015").glob(f"disp_noc*/{frame.name}.png")))
         v, u = np.indices(truth.shape)
@@ -145,7 +145,7 @@ def compression(data):
 
 
 def blanking(folder):
-    detector, shares, areas = Pipeline().parts.detector, [], []
+    detector, shares, areas = Pipeline().parts.finder.detector, [], []
     for frame in object_frames(folder):
         labels, image = read_labels(frame.labels), as_image(frame.left)
         tall = labels.boxes.box2d[:, 3] - labels.boxes.box2d[:, 1] > 40

@@ -2,11 +2,12 @@
 
     python benchmarks/small_sizes.py [--stereo FILE.onnx --segmenter FILE.onnx]
 
-The raw images are 1280×960, of the demo's street. Our own work is the time that is not spent inside a network. It is
-measured with the segmenter after the matcher, since side by side their times cannot be told apart.
+The raw images are 1280×960, of the demo's street. Our own work is the time of a frame whose networks give their
+recorded answers at once. "In turn" is the time outside the real networks when no two steps run side by side.
 """
 
 import argparse
+from itertools import cycle
 from unittest import mock
 
 import cv2
@@ -14,7 +15,9 @@ import numpy as np
 
 from roadsight import Camera, Pipeline, Rig
 from roadsight.geometry.lens import Lens
+from roadsight.perception.threads import Aside
 from roadsight.rig.optics import Optics
+from roadsight.runtime.engine import Engine
 from roadsight.streaming.bench import default_sgbm, milliseconds
 from roadsight.synthetic.demo import POSE, demo_street, demo_view
 
@@ -31,19 +34,34 @@ def fisheye_pair():
     return left, right, Rig.of(Optics(LENS, LENS, (0, 0, 0), (-0.5, 0, 0)), SIZE)
 
 
+def in_turn(_, work, *arguments):
+    result = work(*arguments)
+    return lambda: result
+
+
 def timed(pipeline, pair, peer):
     def work():
         scenes.append(scene := pipeline(*pair))
         scene.cloud(clean=True)
 
-    scenes, rows = [], []
-    for _ in range(25):
-        whole = milliseconds(work)
-        rows.append((whole, whole - 1000 * sum(scenes[-1].network_seconds.values()), milliseconds(peer)))
+    def recording(engine, stage, *inputs):
+        answers.setdefault(stage, []).append([output.copy() for output in run(engine, stage, *inputs)])
+        return answers[stage][-1]
+
+    scenes, rows, answers, run = [], [], {}, Engine.__call__
+    with mock.patch.object(Engine, "__call__", recording):
+        work()
+    for _ in range(18):
+        with mock.patch.object(Aside, "__call__", in_turn):
+            serial = milliseconds(work) - 1000 * sum(scenes[-1].network_seconds.values())
+        whole, sgbm = milliseconds(work), milliseconds(peer)
+        replies = {stage: cycle(own) for stage, own in answers.items()}
+        with mock.patch.object(Engine, "__call__", lambda _, stage, *inputs: next(replies[stage])):  # noqa: B023
+            rows.append((whole, milliseconds(work), serial, sgbm))
         del scenes[:-1]
-    whole, own, sgbm = np.median(rows[3:], axis=0)
-    total = f"{whole:6.1f} ms ({whole / sgbm:.2f} of SGBM's {sgbm:.0f})"
-    return f"{total}, our own work {own:5.1f} ms ({own / sgbm:.2f}); {len(scenes[-1].objects)} boxes"
+    *times, sgbm = np.median(rows[3:], axis=0)
+    whole, own, serial = (f"{spent:.1f} ms ({spent / sgbm:.2f})" for spent in times)
+    return f"{whole}; our own work {own}, in turn {serial}; SGBM {sgbm:.0f} ms; {len(scenes[-1].objects)} boxes"
 
 
 def main():
@@ -59,9 +77,8 @@ def main():
     square = (view := demo_street().render(rig, POSE, np.random.default_rng(0))).left, view.right, rig
     for model in ("none", "builtin") if options.stereo else ():
         pipeline = Pipeline(stereo=options.stereo, segmenter=options.segmenter, model=model, size=(512, 512))
-        with mock.patch("roadsight.perception.pipeline.both", lambda first, second: (first(), second and second())):
-            print(f"plug-ins, --model {model}, 512x512: {timed(pipeline, pair, peer)}")
-            print(f"  from a rectified pair of that size: {timed(pipeline, square, peer)}")
+        print(f"plug-ins, --model {model}, 512x512: {timed(pipeline, pair, peer)}")
+        print(f"  from a rectified pair of that size: {timed(pipeline, square, peer)}")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 """The whole pipeline on rendered streets, against the renderer's exact truth."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -104,3 +106,12 @@ def test_a_scene_outlives_the_next_call_and_the_callers_buffer(pipeline, street)
 def test_a_rig_is_needed(street):
     with pytest.raises(InputError, match="no rig"):
         Pipeline(model=None, stereo="sgbm")(street.left, street.right)
+
+
+def test_a_scene_does_not_depend_on_the_frame_before(street):
+    """The left branch starts on the last frame's road, which a robot's rig makes a wrong guess."""
+    pipeline, pair = Pipeline(RIG), (street.left, street.right)
+    first, after_itself = pipeline(*pair), pipeline(*pair)
+    assert pipeline(*pair, replace(RIG, baseline_m=0.1)).road.camera_height < 0.5
+    for scene in (after_itself, pipeline(*pair)):
+        assert np.array_equal(scene.candidates.center, first.candidates.center)

@@ -48,7 +48,7 @@ def test_the_pace_follows_a_machine_that_slows_and_recovers():
 
 def test_a_rate_out_of_reach_shrinks_the_size_and_says_so(street, caplog):
     pipeline = Pipeline(RIG, fps=1000, stereo="sgbm", model=None)
-    sizes = [pipeline(street.left, street.right).cloud_size for _ in range(12)]
+    sizes = [pipeline(street.left, street.right).working.disparity.shape[::-1] for _ in range(12)]
     assert sizes[0] == (1242, 375)
     assert sizes[-1][0] < 300
     assert "not 1000" in caplog.text

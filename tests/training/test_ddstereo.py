@@ -18,7 +18,7 @@ from roadsight.training.data.whole_pairs import WholePairs, flipped
 from roadsight.training.models import build
 from roadsight.training.networks.deformable import DeformableAttention, Memory
 from roadsight.training.networks.depth_map import BINS, bin_depths, bin_of
-from roadsight.training.networks.matcher import correlation
+from roadsight.training.networks.matcher import as_maps, as_rows, correlation
 from roadsight.training.presets import DDStereoPreset, load_preset
 from roadsight.training.set_loss import set_loss
 
@@ -40,7 +40,9 @@ def test_what_info_prints_is_a_preset(cli, tiny, tmp_path):
 def test_correlation_starts_at_no_disparity():
     left, right = torch.randn(2, 1, 5, 3, 21, generator=torch.Generator().manual_seed(0))
     expected = [(left * torch.nn.functional.pad(right, (step, 0))[..., :21]).sum(1) for step in range(6)]
-    assert torch.allclose(correlation(left, right, 6, past=0).flip(1), torch.stack(expected, 1), atol=1e-5)
+    assert torch.allclose(
+        as_maps(correlation(as_rows(left), as_rows(right), 6, past=0), 1).flip(1), torch.stack(expected, 1), atol=1e-5
+    )
 
 
 @torch.no_grad()

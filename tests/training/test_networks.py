@@ -12,14 +12,14 @@ from roadsight.training import export
 from roadsight.training.data.crops import Crop
 from roadsight.training.matcher_loss import half_size_disparity
 from roadsight.training.models import example_inputs
-from roadsight.training.networks.matcher import correlation
+from roadsight.training.networks.matcher import as_maps, as_rows, correlation
 
 
 def test_correlation_equals_shifting_and_multiplying():
     left, right = torch.randn(2, 2, 5, 3, 21, generator=torch.Generator().manual_seed(0))
     padded = torch.nn.functional.pad(right, (6, 1))
     expected = torch.stack([(left * padded[..., level : level + 21]).sum(1) for level in range(8)], 1)
-    assert torch.allclose(correlation(left, right, 8), expected, atol=1e-5)
+    assert torch.allclose(as_maps(correlation(as_rows(left), as_rows(right), 8), 2), expected, atol=1e-5)
 
 
 def test_training_and_inference_read_the_same_disparity(rng):

@@ -75,13 +75,14 @@ def boxes(
 @app.command()
 def left(
     folder: Annotated[Path, Argument(help="A folder with image_2, calib and label_2.")],
-    model: Annotated[Path | None, Option(metavar="FILE", help="A model other than the built-in one.")] = None,
+    model: Annotated[str, Option(metavar="FILE", help="A model other than the built-in one.")] = "builtin",
     as_json: AsJson = False,
 ) -> None:
     """2D average precision and orientation of the left-image branch alone."""
-    from roadsight.evaluation.left import BUILTIN, evaluate_left
+    from roadsight.evaluation.left import evaluate_left
+    from roadsight.runtime.model_file import model_path
 
-    _print_scores(evaluate_left(folder, model or BUILTIN, tracked), as_json, {})
+    _print_scores(evaluate_left(folder, model_path(model), tracked), as_json, {})
 
 
 @app.command()

@@ -24,12 +24,12 @@ def info(
 ) -> None:
     """Parameters, multiply-adds for a KITTI frame, and the preset."""
     with needs_extra("train"):
-        from roadsight.runtime.model_file import BUILTIN
+        from roadsight.runtime.model_file import model_path
         from roadsight.training import export
         from roadsight.training.models import build, cost
         from roadsight.training.presets import NAMES, load_preset
 
-    path = BUILTIN if model == "builtin" else Path(model)
+    path = model_path(model)
     trained = model not in NAMES and path.exists() and path.suffix.lower() not in (".yaml", ".yml")
     network = export.load(path) if trained else build(load_preset(model))
     figures, preset = cost(network), asdict(network.preset)

@@ -150,8 +150,9 @@ def _remarks(frame: "StereoFrame", scene: "Scene") -> dict[str, str]:
         remarks["rows"] = f"The rows of the two views differ by {alignment.row_error_px:.1f} px, which is corrected."
     if alignment.unequal_exposure:
         remarks["exposure"] = f"The right view is {alignment.exposure_ratio:.2f} times as bright as the left."
-    if scene.cloud_size:
-        remarks[f"size {scene.cloud_size}"] = f"Matching at {scene.cloud_size[0]}x{scene.cloud_size[1]}."
+    if scene.working:
+        height, width = scene.working.disparity.shape
+        remarks[f"size {width}x{height}"] = f"Matching at {width}x{height}."
     if scene.tracks and frame.time is None:
         remarks["time"] = "These frames have no times, so objects get no velocity. Give --frame-rate."
     return remarks

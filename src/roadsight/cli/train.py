@@ -43,7 +43,7 @@ def train(
     workers: Annotated[int | None, Option(min=0, help="Processes that prepare batches.")] = None,
 ) -> None:
     """Fine-tune the shipped model, repeat its training, or train DDStereo. Run the same command again to resume."""
-    from roadsight.runtime.model_file import BUILTIN
+    from roadsight.runtime.model_file import model_path
 
     with needs_extra("train"):
         from roadsight.training.data.labelled import Data
@@ -56,7 +56,7 @@ def train(
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
     logging.getLogger("roadsight").setLevel(logging.WARNING if int(os.environ.get("RANK", 0)) else logging.INFO)
     chosen, hardware = load_preset(preset), Hardware(device, precision, workers)
-    first = BUILTIN if start == "builtin" else Path(start) if start else None
+    first = model_path(start) if start else None
     folders, out = Data(data, split, val or (), val_split, extra or ()), out or Path("runs") / chosen.name
     if isinstance(chosen, DDStereoPreset):
         _refuse("a ddstereo preset", meshes=meshes, stages=stages)
@@ -68,7 +68,9 @@ def train(
         path = recipe.run(names(stages) or tuple(SCHEDULES))
     else:
         _refuse("fine-tuning, which keeps the model's shape", stages=stages, preset=preset != "compact")
-        path = FineTuning(folders, out, first or BUILTIN, names(classes), meshes, effort, seed, hardware).run()
+        path = FineTuning(
+            folders, out, first or model_path("builtin"), names(classes), meshes, effort, seed, hardware
+        ).run()
     if hardware.accelerator.is_main_process:
         print(path)
     hardware.accelerator.end_training()

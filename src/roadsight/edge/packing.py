@@ -14,6 +14,7 @@ from roadsight.edge.messages import Calibration, Detection, Meta, Position, Uplo
 from roadsight.edge.positions import EARTH, Locator
 from roadsight.errors import InputError
 from roadsight.perception.covers import blanked
+from roadsight.perception.finders import CompactFinder
 from roadsight.perception.pipeline import Pipeline
 from roadsight.perception.rectifier import Rectifier
 from roadsight.sources.frame import Failure, Source, StereoFrame
@@ -71,13 +72,13 @@ def compressed(left: np.ndarray, right: np.ndarray) -> tuple[bytes, bytes]:
 def _packed(
     frame: StereoFrame, position: Position, packing: Packing, pipeline: Pipeline, rectifier: Rectifier
 ) -> Upload:
-    assert frame.rig is not None and pipeline.parts.detector is not None
+    assert frame.rig is not None and isinstance(finder := pipeline.parts.finder, CompactFinder)
     left, right = as_pair(frame.left, frame.right)
     rectify = rectifier.choose(frame.rig, left, right)
     left, right = rectify(left, right)
     if (scene := pipeline(left, right, rectify.rig)).status == "blind":
         raise InputError("the cameras show nothing usable")
-    found = rectangles(pipeline.parts.detector, scene, right) if packing.blank else np.zeros((2, 0, 4), int)
+    found = rectangles(finder.detector, scene, right) if packing.blank else np.zeros((2, 0, 4), int)
     covers = [np.unique(own, axis=0) for own in found]
     left, right = blanked(left, covers[0]), blanked(right, covers[1])
     fields = [name for name in Detection.model_fields if name != "label"]

@@ -1,6 +1,6 @@
 """From one upload to what the map needs of it, in the camera's frame. Uploads do not depend on each other here."""
 
-from dataclasses import astuple, dataclass, fields
+from dataclasses import dataclass, fields
 from functools import lru_cache
 
 import cv2
@@ -126,7 +126,7 @@ def _frame(scene: Scene, meta: Meta) -> Frame:
         rgb(small.left)[kept],
         np.array(error),
         nearest.astype(np.float16),
-        np.array(astuple(camera)) / 2,
+        np.array([*camera]) / 2,
         (rays * depth[at].clip(max=1e4)[:, None]).astype(np.float32),
         rays[:, :2].astype(np.float32),
         np.zeros((0, 32), np.uint8) if descriptors is None else descriptors,

@@ -6,11 +6,12 @@ from roadsight.geometry.boxes import Boxes
 
 
 def _area(boxes: np.ndarray) -> np.ndarray:
-    return np.maximum(boxes[..., 2:] - boxes[..., :2], 0).prod(-1)
+    return np.maximum(boxes[:, 2] - boxes[:, 0], 0) * np.maximum(boxes[:, 3] - boxes[:, 1], 0)
 
 
 def _shared_2d(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return _area(np.concatenate([np.maximum(a[:, None, :2], b[:, :2]), np.minimum(a[:, None, 2:], b[:, 2:])], -1))
+    across, down = (np.minimum(a[:, i + 2, None], b[:, i + 2]) - np.maximum(a[:, i, None], b[:, i]) for i in (0, 1))
+    return np.maximum(across, 0) * np.maximum(down, 0)
 
 
 def _over_union(shared: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:

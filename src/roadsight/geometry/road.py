@@ -19,7 +19,6 @@ class Road:
     @property
     def camera_from_level(self) -> np.ndarray:
         """The rotation from a frame that looks where the camera looks, but has its y axis along `down`."""
-        down = np.array(self.down)
-        forward = np.array([0.0, 0.0, 1.0]) - down[2] * down
-        forward /= np.linalg.norm(forward)
-        return np.stack([np.cross(down, forward), down, forward], axis=1)
+        x, y, z = self.down
+        level = (1 - z * z) ** 0.5
+        return np.array([[y / level, x, -z * x / level], [-x / level, y, -z * y / level], [0, z, level]])

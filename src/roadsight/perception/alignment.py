@@ -6,6 +6,7 @@ import numpy as np
 
 from roadsight.errors import InputError
 from roadsight.perception.landmarks import ENOUGH, Landmarks
+from roadsight.perception.quantiles import quantiles
 from roadsight.perception.views import Views
 
 _NOTICED_PX = 0.55
@@ -42,7 +43,7 @@ def aligned(views: Views, landmarks: Landmarks, input_px: float, previous: Align
         model = _robust_fit(terms, landmarks.row_error)
         if previous.rows and _rms(terms @ (model - previous.rows)) < _JOLT_PX:
             model += _MEMORY * (previous.rows - model)
-        error, scatter = _rms(terms @ model), float(np.percentile(np.abs(landmarks.row_error - terms @ model), 75))
+        error, scatter = _rms(terms @ model), quantiles(np.abs(landmarks.row_error - terms @ model), 0.75)[0]
         # A camera that was knocked has only shifted or rolled a little. Raw lenses differ in scale and distortion too.
         raw = scatter > _MOST_SCATTER_PX or abs(model[1]) > _MOST_ROLL or abs(model[2]) > _MOST_STRETCH
         if error > _MOST_CORRECTED_PX or (error > 2 and raw) or scatter > 3 * _MOST_SCATTER_PX:
@@ -59,11 +60,11 @@ def aligned(views: Views, landmarks: Landmarks, input_px: float, previous: Align
 
 
 def _rms(values: np.ndarray) -> float:
-    return float(np.sqrt(np.mean(values**2)))
+    return float((values @ values / len(values)) ** 0.5)
 
 
 def _robust_fit(terms: np.ndarray, values: np.ndarray) -> np.ndarray:
-    model = np.array([np.median(values), 0, 0])
+    model = np.array([*quantiles(values, 0.5), 0, 0])
     for spread in (4.0, 2.0, 1.0, 0.5):
         weighted = terms.T / (1 + ((values - terms @ model) / spread) ** 2)
         model = np.linalg.solve(weighted @ terms + np.diag([1e-9, 1e3, 1e4]), weighted @ values)
@@ -71,7 +72,10 @@ def _robust_fit(terms: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 
 def _check_order(disparity: np.ndarray, offset_px: float) -> None:
-    if np.mean(np.abs(disparity) < 0.45) > 0.93:
+    def share(chosen: np.ndarray) -> float:
+        return np.count_nonzero(chosen) / len(chosen)
+
+    if share(np.abs(disparity) < 0.45) > 0.93:
         raise InputError("the left and right views are the same image. Give the other camera's image as the right one")
-    if np.mean(disparity + offset_px < -0.7) > 0.25 and np.mean(disparity + min(offset_px, 0) > 0.7) < 0.15:
+    if share(disparity + offset_px < -0.7) > 0.25 and share(disparity + min(offset_px, 0) > 0.7) < 0.15:
         raise InputError("the left and right views are swapped. Give the left camera's image first")

@@ -64,12 +64,16 @@ class Canvas:
         height = max(2, int(np.ceil((bottom - top) * focal / _MULTIPLE - 0.15))) * _MULTIPLE
         return cls(Camera(focal, focal, -left * focal, height - 1 - bottom * focal), (width, height), rotation)
 
+    @property
+    def tilted(self) -> bool:
+        return bool(self.camera_from_canvas[1, 1] < 1)
+
     def halved(self) -> "Canvas":
         return Canvas(self.camera.scaled(0.5, 0.5), (self.size[0] // 2, self.size[1] // 2), self.camera_from_canvas)
 
     def to_image(self, camera: Camera) -> np.ndarray:
         """The homography from canvas pixels to those of a real camera."""
-        return camera.matrix @ self.camera_from_canvas @ np.linalg.inv(self.camera.matrix)
+        return camera.matrix @ self.camera_from_canvas @ self.camera.inverse_matrix
 
     def draw(self, image: np.ndarray, camera: Camera, interpolation: int = cv2.INTER_LINEAR) -> np.ndarray:
         """The image of `camera` on the canvas, with 0 where it has nothing."""
@@ -104,7 +108,7 @@ class Canvas:
         )
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _sample(
     slopes: np.ndarray,
     counts: tuple[int, int],

@@ -19,7 +19,8 @@ from roadsight.runtime.engine import Engine
 LEAST_SCORE = 0.05
 _LEAST_CLASS_SCORE = 0.01  # for the left branch alone, whose whole precision curve is wanted
 FITTED_AT_ONCE = 4
-_MOST_OBSTACLES = 24
+_USUAL_OBSTACLES, _MOST_OBSTACLES = 8, 24
+_FAINT = 0.15  # candidates under this score are fitted only up to the usual number
 _SAME_OBJECT_IOU = 0.55
 
 
@@ -49,30 +50,37 @@ class Detector:
     ) -> Canvas:
         return Canvas.for_detection(camera, size, road, self._focal_px, most_pixels)
 
-    def detect(self, image: np.ndarray, relief: np.ndarray | None) -> Detections:
-        """What a canvas's picture and its relief hold. Without `relief`, only the known classes can be found.
+    def look(self, image: np.ndarray) -> list[np.ndarray]:
+        """The left branch's maps of a canvas's picture."""
+        return self._engine("look", image[None])
 
-        A thing has one class, unless there is no relief: then each class that it may have is given with its own score.
+    def feel(self, relief: np.ndarray) -> list[np.ndarray]:
+        return self._engine("feel", relief[None])
+
+    def detect(self, looked: list[np.ndarray], felt: list[np.ndarray] | None) -> Detections:
+        """What the two branches' maps hold. Without the second, only the known classes can be found.
+
+        A thing has one class, unless nothing was felt: then each class that it may have is given with its own score.
         """
-        looked = self._engine("look", image[None])
         rows, columns = looked[0].shape[2:]
-        blank = np.zeros((4 * rows, 4 * columns, RELIEF_CHANNELS), np.uint8)
-        felt = self._engine("feel", (blank if relief is None else relief)[None])
+        shapes = felt or self.feel(np.zeros((4 * rows, 4 * columns, RELIEF_CHANNELS), np.uint8))
         logits, boxes, described, shape_logits, shape_boxes = (
-            output[0].astype(np.float64) for output in self._engine("decode", *looked, *felt)
+            output[0].astype(np.float64) for output in self._engine("decode", *looked, *shapes)
         )
-        chances, foreground = sigmoid(logits), sigmoid(shape_logits[:, 0]) * (relief is not None)
+        chances, foreground = sigmoid(logits), sigmoid(shape_logits[:, 0]) * (felt is not None)
         # A class that a user added was an obstacle before, so it must look more like itself than like any obstacle.
         chances[:, self._added] *= chances[:, self._added] > chances[:, -1:]
         known = chances[:, :-1].max(1)
+        overlaps = iou_2d(shape_boxes, boxes)
         # MNPF. Neighbouring queries can settle on one object, so the best of them speaks for its class.
-        anomaly = np.maximum(foreground - (known * (iou_2d(shape_boxes, boxes) > 0.5)).max(1).clip(min=known), 0)
+        anomaly = np.maximum(foreground - (known * (overlaps > 0.5)).max(1).clip(min=known), 0)
         # Where the left branch sees an obstacle too, its outline is the sharper one.
-        trust = (chances[:, -1] * (np.diag(iou_2d(shape_boxes, boxes)) > 0.4))[:, None]
+        trust = (chances[:, -1] * (np.diag(overlaps) > 0.4))[:, None]
         shape_boxes = shape_boxes + trust * (boxes - shape_boxes)
 
-        unnamed = _distinct(shape_boxes, np.where(anomaly > foreground / 2, anomaly, 0), 0.3)[:_MOST_OBSTACLES]
-        if relief is None:
+        unnamed = _distinct(shape_boxes, np.where(anomaly > foreground / 2, anomaly, 0), 0.3)
+        unnamed = unnamed[: np.clip(np.sum(anomaly[unnamed] > _FAINT), _USUAL_OBSTACLES, _MOST_OBSTACLES)]
+        if felt is None:
             kept = [_distinct(boxes, column, least=_LEAST_CLASS_SCORE) for column in chances.T[:-1]]
             named, classes = np.concatenate(kept), np.repeat(np.arange(len(kept)), [len(found) for found in kept])
         else:

@@ -16,6 +16,35 @@ def resized_disparity(disparity: np.ndarray, size: tuple[int, int]) -> np.ndarra
 
 
 @njit(cache=True, nogil=True)
+def steep(disparity: np.ndarray, reach: int, base: float, share: float, downwards: float) -> np.ndarray:
+    """1 where the values within `reach` along a row span over `reach` × (`base` + `share` of the disparity), or those
+    along a column over `reach` × `downwards` more than that."""
+    rows, columns = disparity.shape
+    edges, spans = np.zeros((rows, columns), np.uint8), np.empty((2, columns), np.float32)
+    for v in range(rows):
+        row, found, low, high = disparity[v], edges[v], spans[0], spans[1]
+        for down in (0, 1):
+            _widen(low, high, row, True)
+            for step in range(1, reach + 1):
+                if down:
+                    _widen(low, high, disparity[max(v - step, 0)], False)
+                    _widen(low, high, disparity[min(v + step, rows - 1)], False)
+                else:
+                    _widen(low, high, row[step:], False)
+                    _widen(low[step:], high[step:], row[:-step], False)
+            least, growth = np.float32(reach * (base + down * downwards)), np.float32(reach * share)
+            for u in range(columns):
+                found[u] |= high[u] - low[u] > least + growth * row[u]
+    return edges
+
+
+@njit(cache=True, fastmath=True)
+def _widen(low: np.ndarray, high: np.ndarray, values: np.ndarray, anew: bool) -> None:
+    for u in range(len(values)):
+        low[u], high[u] = (values[u], values[u]) if anew else (min(low[u], values[u]), max(high[u], values[u]))
+
+
+@njit(cache=True, nogil=True)
 def in_right_view(disparity: np.ndarray) -> np.ndarray:
     """The left pixels that the right camera sees too: inside its image, and not behind anything nearer."""
     seen, width = np.empty(disparity.shape, np.bool_), disparity.shape[1]

@@ -50,9 +50,12 @@ class Terrain:
     """A level view of the scene, measured against the road as it rises and falls along the corridor."""
 
     canvas: Canvas
+    road: Road
+    corridor: Corridor
     baseline_m: float
     disparity: np.ndarray  # fx × baseline / distance ahead
     height: np.ndarray  # above the road; hugely negative where the pixel is a guess or flies between two surfaces
+    risen: np.ndarray  # too high to drive over, by more than the noise
     road_ends_px: float  # the disparity at which the road is last seen; infinite if it is not seen at all
 
     @classmethod
@@ -65,37 +68,34 @@ class Terrain:
         centre, slope = (canvas.camera.cx, canvas.camera.cy), rig.baseline_m / road.camera_height
         step = corridor.step_m(road) / road.camera_height
         profile, ends = _follow_road(disparity, state, centre, slope, corridor.width / 2 / rig.baseline_m, step)
-        return cls(canvas, rig.baseline_m, disparity, _heights(disparity, state, profile, rig.baseline_m), ends)
-
-    def standing(self, least_m: float, most_m: float) -> np.ndarray:
-        """The pixels that lie between two heights, by more than the noise could put them there."""
+        height = _heights(disparity, state, profile, rig.baseline_m)
         # Matching blurs a small thing down to about half its height, so what stands out from both sides counts double.
-        bump = cv2.morphologyEx(np.maximum(self.height, 0), cv2.MORPH_TOPHAT, np.ones((1, _SMALL_PX), np.uint8))
-        rows = np.abs(np.arange(len(self.height), dtype=np.float32) - self.canvas.camera.cy)[:, None]
-        disparity = np.maximum(self.disparity, np.float32(_LEAST_PX / 2))
-        noise = np.float32(_NOISE_PX * self.baseline_m) * rows / (disparity * disparity)
-        return (self.height + bump > least_m + noise) & (self.height < most_m) & (self.disparity > _LEAST_PX / 2)
+        bump = cv2.morphologyEx(np.maximum(height, 0), cv2.MORPH_TOPHAT, np.ones((1, _SMALL_PX), np.uint8))
+        risen = _risen(height + bump, disparity, corridor.step_m(road), canvas.camera.cy, rig.baseline_m)
+        return cls(canvas, road, corridor, rig.baseline_m, disparity, height, risen, ends)
 
 
-def clear_ahead(match: Match, road: Road | None, corridor: Corridor) -> float:
+def clear_ahead(match: Match, terrain: Terrain | None, corridor: Corridor) -> float:
     """The distance to the nearest thing in the corridor, or to where the road is no longer seen."""
-    if road is None:
+    if terrain is None:
         return _wall_distance(match, corridor)
-    terrain = Terrain.of(match, road, corridor)
-    camera, step = terrain.canvas.camera, corridor.step_m(road)
-    beside = np.abs(np.arange(terrain.canvas.size[0], dtype=np.float32) - camera.cx)
-    pixel_m = np.float32(terrain.baseline_m) / np.maximum(terrain.disparity, 1e-3)
-    outside_m, standing = beside * pixel_m - corridor.width / 2, terrain.standing(step, corridor.height)
+    camera, step = terrain.canvas.camera, corridor.step_m(terrain.road)
+    beside = np.abs(np.arange(terrain.canvas.size[0], dtype=np.float32) - np.float32(camera.cx))
+    near = beside - 1 < terrain.disparity * np.float32(corridor.width / terrain.baseline_m)
+    standing = np.flatnonzero(terrain.risen & near & (terrain.height < corridor.height))
+    disparity, height = terrain.disparity.take(standing), terrain.height.take(standing)
+    pixel_m = terrain.baseline_m / disparity
+    outside_m = beside[standing % len(beside)] * pixel_m - corridor.width / 2
     # A large thing's outline is seen only roughly, and a corner may reach further in than its face. So allow for that,
     # but not for a kerb or a tuft of grass.
-    grazing = standing & (outside_m < _SIDE_ALLOWANCE * corridor.width + pixel_m) & (terrain.height > 2 * step)
+    grazing = (outside_m < _SIDE_ALLOWANCE * corridor.width + pixel_m) & (height > 2 * step)
     blocked = max(
-        _nearest_face(terrain.disparity[standing & (outside_m < 0)], terrain.baseline_m, _LEAST_AREA * step**2),
-        _nearest_face(terrain.disparity[grazing], terrain.baseline_m, _LEAST_GRAZING_AREA * step**2),
+        _nearest_face(disparity[outside_m < 0], terrain.baseline_m, _LEAST_AREA * step**2),
+        _nearest_face(disparity[grazing], terrain.baseline_m, _LEAST_GRAZING_AREA * step**2),
     )
     ends = terrain.road_ends_px
     if ends == np.inf:  # no road at the bottom of the view: only a thing that hides it explains that
-        first_row = (terrain.canvas.size[1] - camera.cy) * terrain.baseline_m / road.camera_height
+        first_row = (terrain.canvas.size[1] - camera.cy) * terrain.baseline_m / terrain.road.camera_height
         ends = blocked if blocked > 0.9 * first_row else ends
     return float(camera.fx * terrain.baseline_m / (max(blocked, ends) + _NOISE_PX / 2))
 
@@ -180,7 +180,17 @@ def _follow_road(
     return profile, last_seen
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _risen(height: np.ndarray, disparity: np.ndarray, step_m: float, horizon: float, baseline_m: float) -> np.ndarray:
+    risen = np.empty_like(height, np.bool_)
+    for v in range(len(height)):
+        noise = np.float32(_NOISE_PX * baseline_m * abs(v - horizon))
+        for u in range(height.shape[1]):
+            risen[v, u] = (height[v, u] - np.float32(step_m)) * disparity[v, u] ** 2 > noise
+    return risen
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _heights(disparity: np.ndarray, state: np.ndarray, profile: np.ndarray, baseline_m: float) -> np.ndarray:
     rows, columns = disparity.shape
     start = np.argmax(profile > 0)

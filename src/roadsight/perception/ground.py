@@ -1,12 +1,14 @@
 """Fitting the road plane. A plane in space is a plane in disparity too, where the errors are even."""
 
+from functools import lru_cache
+
 import numpy as np
 from numba import njit
 
-from roadsight.geometry import Road
+from roadsight.geometry import Camera, Road
 from roadsight.perception.matching import Match
 
-_HYPOTHESES = 96
+_DRAWS = np.random.default_rng(0).random((96, 3))  # three samples for each hypothesis
 _SAMPLES = 2500
 _MOST_PITCH, _MOST_ROLL = np.radians(50), np.radians(20)
 _LEAST_SHARE = 0.1
@@ -14,21 +16,15 @@ _LEAST_SHARE = 0.1
 
 def fit_road(match: Match) -> Road | None:
     """The nearest large level surface at the bottom of the view, or None if there is none."""
-    width, height = match.disparity.shape[::-1]
-    step = max(1, round((0.7 * width * height / _SAMPLES) ** 0.5))
-    v, u = (axis.ravel() for axis in np.mgrid[height - 2 : int(0.3 * height) : -step, step // 2 : width : step])
-    # The vehicle stands on what is just in front of it, however much more there is of a pavement or a lower floor.
-    weight = (v / height) ** 4 * (0.05 + np.exp(-((3.5 * (u - match.rig.camera.cx) / width) ** 2)))
-    weight /= weight.sum()
-    seen = match.seen[v // 2, u // 2] > 0
-    u, v, weight = u[seen], v[seen], weight[seen]
+    u, v, rays, weight = _samples(*match.disparity.shape[::-1], match.rig.camera)
+    seen = np.flatnonzero(match.seen[v // 2, u // 2])
+    u, v, rays, weight = u[seen], v[seen], rays.take(seen, 0), weight[seen]
     if weight.sum() < _LEAST_SHARE:
         return None
-    rays = match.rig.camera.unproject(u, v)
     disparity = match.disparity[v, u] + match.rig.disparity_offset_px
     tolerance = 0.25 + 0.025 * disparity
 
-    triples = np.searchsorted(np.cumsum(weight), weight.sum() * np.random.default_rng(0).random((_HYPOTHESES, 3)))
+    triples = np.searchsorted(np.cumsum(weight), weight.sum() * _DRAWS)
     triples = triples[np.abs(np.linalg.det(rays[triples])) > 1e-9]
     planes = np.linalg.solve(rays[triples], disparity[triples][..., None])[..., 0]
     planes = planes[_is_level(planes)]
@@ -48,7 +44,17 @@ def fit_road(match: Match) -> Road | None:
     return Road((x, y, z), match.rig.camera.fx * match.rig.baseline_m / length)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@lru_cache(maxsize=8)
+def _samples(width: int, height: int, camera: Camera) -> tuple[np.ndarray, ...]:
+    """Columns, rows, rays and weights."""
+    step = max(1, round((0.7 * width * height / _SAMPLES) ** 0.5))
+    v, u = (axis.ravel() for axis in np.mgrid[height - 2 : int(0.3 * height) : -step, step // 2 : width : step])
+    # The vehicle stands on what is just in front of it, however much more there is of a pavement or a lower floor.
+    weight = (v / height) ** 4 * (0.05 + np.exp(-((3.5 * (u - camera.cx) / width) ** 2)))
+    return u, v, camera.unproject(u, v), weight / weight.sum()
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _support(
     planes: np.ndarray, x: np.ndarray, y: np.ndarray, disparity: np.ndarray, tolerance: np.ndarray, weight: np.ndarray
 ) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -49,7 +50,7 @@ class Match:
     seen: np.ndarray  # uint8: 1 where agreeing texture is near, 0 where the disparity is a guess
     measured: np.ndarray | None = None  # at the working size: where a sparse matcher had an answer
 
-    @property
+    @cached_property
     def half_rig(self) -> Rig:
         return self.rig.scaled(0.5, 0.5, (self.seen.shape[1], self.seen.shape[0]))
 
@@ -60,26 +61,29 @@ class Match:
 
     @property
     def shows_nothing(self) -> bool:
-        return bool(np.mean(self.agreement[::2, ::2] > AGREED) < 0.05)
+        return _agreed_share(self.agreement) < 0.05
 
 
 def match(views: Views, matcher: Matcher, landmarks: Landmarks) -> Match:
     disparity, measured = _estimate(views, matcher, landmarks)
     nudge, agreement = _compare(views, disparity)
-    if np.mean(agreement[-len(agreement) // 5 :: 2, ::2] > AGREED) < _LEAST_NEAR_AGREED and (
-        line := ground_line(views)
-    ):
+    if _agreed_share(agreement[-len(agreement) // 5 :]) < _LEAST_NEAR_AGREED and (line := ground_line(views)):
         disparity = _with_steep_ground(views, matcher, disparity, agreement, *line)
         nudge, agreement = _compare(views, disparity)
     if not matcher.foreign:
         disparity += cv2.resize(nudge, None, fx=2, fy=2, interpolation=cv2.INTER_LINEAR)[
             : views.size[1], : views.size[0]
         ]
-    disparity += views.rig.correction_px(np.arange(views.size[0])).astype(np.float32)
-    np.maximum(disparity, np.float32(-views.rig.disparity_offset_px), out=disparity)
+    if views.rig.correction:
+        disparity += views.rig.correction_px(np.arange(views.size[0])).astype(np.float32)
+    cv2.max(disparity, -views.rig.disparity_offset_px, dst=disparity)
     support = cv2.blur(cv2.compare(agreement, AGREED, cv2.CMP_GT), _SUPPORT)
     seen = (support > 20) | (cv2.blur(agreement, _SUPPORT) > _FAINTLY_AGREED)
     return Match(views.rig, views.grey[0], disparity, agreement, seen.view(np.uint8), measured)
+
+
+def _agreed_share(agreement: np.ndarray) -> float:
+    return np.count_nonzero(agreement > AGREED) / agreement.size
 
 
 def _estimate(views: Views, matcher: Matcher, landmarks: Landmarks) -> tuple[np.ndarray, np.ndarray | None]:
@@ -126,35 +130,45 @@ def _compare(views: Views, disparity: np.ndarray) -> tuple[np.ndarray, np.ndarra
     return _solve(cv2.blur(_moments(*views.contrast, disparity), _WINDOW))
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _moments(left: np.ndarray, right: np.ndarray, disparity: np.ndarray) -> np.ndarray:
     """For each 2×2 pixels, sums of gradient × difference, gradient², difference² and the energy of both views."""
     rows, columns = left.shape
-    sums = np.zeros(((rows + 1) // 2, (columns + 1) // 2, 4), np.float32)
+    sums = np.empty(((rows + 1) // 2, (columns + 1) // 2, 4), np.float32)
     own, other = np.zeros(columns + 3, np.float32), np.zeros(columns + 3, np.float32)
-    middle, quarter = np.float32(128), np.float32(0.25)
+    terms, target = np.zeros((4, columns + 1), np.float32), np.empty(columns, np.float32)
+    middle, quarter, last = np.float32(128), np.float32(0.25), np.float32(columns - 1.001)
     for v in range(rows):
+        for u in range(columns):
+            target[u] = np.float32(right[v, u]) - middle
         for u in range(columns):
             source = np.float32(u) - disparity[v, u]
             inside = np.float32(source >= 0)
-            source = min(max(source, np.float32(0)), np.float32(columns - 1.001))
+            source = min(max(source, np.float32(0)), last)
             first = np.uint32(source)
-            low, high = np.float32(right[v, first]), np.float32(right[v, first + np.uint32(1)])
+            low, high = target[first], target[first + np.uint32(1)]
             own[u + 1] = inside * (np.float32(left[v, u]) - middle)
-            other[u + 1] = inside * (low + (source - np.float32(first)) * (high - low) - middle)
-        total = sums[v // 2]
-        for cell in range(len(total)):
-            for u in (2 * cell + 1, 2 * cell + 2):
-                gradient = quarter * (own[u + 1] + other[u + 1] - own[u - 1] - other[u - 1])
-                difference = other[u] - own[u]
-                total[cell, 0] += gradient * difference
-                total[cell, 1] += gradient * gradient
-                total[cell, 2] += difference * difference
-                total[cell, 3] += own[u] * own[u] + other[u] * other[u]
+            other[u + 1] = inside * (low + (source - np.float32(first)) * (high - low))
+        pull, stiffness, mismatch, energy = terms[0], terms[1], terms[2], terms[3]
+        for u in range(columns + 1):
+            gradient = quarter * (own[u + 2] + other[u + 2] - own[u] - other[u])
+            difference = other[u + 1] - own[u + 1]
+            pull[u] += gradient * difference
+            stiffness[u] += gradient * gradient
+            mismatch[u] += difference * difference
+            energy[u] += own[u + 1] * own[u + 1] + other[u + 1] * other[u + 1]
+        if v % 2 or v == rows - 1:
+            total = sums[v // 2].ravel()
+            for cell in range(len(total) // 4):
+                total[4 * cell] = pull[2 * cell] + pull[2 * cell + 1]
+                total[4 * cell + 1] = stiffness[2 * cell] + stiffness[2 * cell + 1]
+                total[4 * cell + 2] = mismatch[2 * cell] + mismatch[2 * cell + 1]
+                total[4 * cell + 3] = energy[2 * cell] + energy[2 * cell + 1]
+            terms[:] = 0
     return sums
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _solve(sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     nudge, agreement = np.empty(sums.shape[:2], np.float32), np.empty(sums.shape[:2], np.float32)
     most = np.float32(_MOST_NUDGE_PX)

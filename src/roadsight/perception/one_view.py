@@ -20,5 +20,5 @@ def detect_left(detector: Detector, view: ImageLike, rig: Rig, road: Road = CAR_
     with about(view if isinstance(view, Path) else "the image"):
         camera = rig.for_images(*size).camera
     canvas = detector.canvas(camera, size, road)
-    boxes = guessed_boxes(detector.detect(canvas.picture(image, camera), None), canvas)
+    boxes = guessed_boxes(detector.detect(detector.look(canvas.picture(image, camera)), None), canvas)
     return replace(boxes, box2d=image_boxes(boxes.box2d, canvas, camera, size))

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 from roadsight.errors import InputError
 from roadsight.perception.detector import Detector
 from roadsight.perception.edges import EdgeMatcher
+from roadsight.perception.finders import ClusterFinder, CompactFinder, Finder, PaperFinder
 from roadsight.perception.matching import Matcher
-from roadsight.perception.paper_detector import PaperDetector
 from roadsight.perception.sgbm import SemiGlobalMatcher
 from roadsight.perception.volume import LearnedMatcher
 from roadsight.runtime.engine import Engine
-from roadsight.runtime.model_file import BUILTIN, ModelFile
+from roadsight.runtime.model_file import BUILTIN, ModelFile, model_path
 
 if TYPE_CHECKING:
     from roadsight.perception.plugins.yolo import Segmenter
@@ -25,8 +25,7 @@ _WEIGHTLESS: dict[str, Callable[[], Matcher]] = {"sgbm": SemiGlobalMatcher, "edg
 @dataclass(frozen=True)
 class Parts:
     matcher: Matcher
-    detector: Detector | None
-    paper: tuple[PaperDetector, Engine] | None
+    finder: Finder
     segmenter: "Segmenter | None"
     engines: tuple[Engine, ...]
 
@@ -50,13 +49,14 @@ class Parts:
             engines.append(Engine(ForeignModel(source) if foreign else ModelFile(Path(source)), runtime, exact, device))
             return engines[-1]
 
-        own = detector = paper = yolo = None
+        own = yolo = None
+        finder: Finder = ClusterFinder()
         if model not in (None, "none"):
-            own = model if isinstance(model, Engine) else engine(BUILTIN if model == "builtin" else str(model))
+            own = model if isinstance(model, Engine) else engine(model_path(model))
             if own.model.architecture == "ddstereo":  # it has no matcher, so depth and free space need another
-                paper, own = (PaperDetector(own.model.preset), own), None
+                finder, own = PaperFinder(own), None
             else:
-                detector = Detector(own)
+                finder = CompactFinder(Detector(own))
 
         if stereo == "builtin":
             matcher: Matcher = LearnedMatcher(own or engine(BUILTIN))
@@ -77,4 +77,4 @@ class Parts:
             yolo = Segmenter(engine(segmenter, foreign=True))
         if not engines and device not in ("auto", "cpu"):
             raise InputError(f"with no network to run, the device {device} would not be used. Leave --device out")
-        return cls(matcher, detector, paper, yolo, tuple(engines))
+        return cls(matcher, finder, yolo, tuple(engines))

@@ -9,22 +9,23 @@ def _point(camera: np.ndarray, u: int, v: int, depth: float) -> tuple[float, flo
     return (u - camera[2]) / camera[0] * depth, (v - camera[3]) / camera[1] * depth, 1.0 * depth
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, fastmath={"arcp", "contract"}, error_model="numpy")
 def points_of(
     depth: np.ndarray, image: np.ndarray, keep: np.ndarray, camera: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The points and colours of the pixels in `keep`."""
-    count, index = np.count_nonzero(keep), 0
+    count, index = keep.view(np.uint8).sum(), np.uint64(0)
     points, colors = np.empty((count, 3), np.float32), np.empty((count, 3), np.uint8)
-    for v, u in np.ndindex(keep.shape):
-        if keep[v, u]:
-            points[index, 0], points[index, 1], points[index, 2] = _point(camera, u, v, depth[v, u])
-            colors[index, 0], colors[index, 1], colors[index, 2] = image[v, u, 0], image[v, u, 1], image[v, u, 2]
-            index += 1
+    for v in range(keep.shape[0]):
+        for u in range(keep.shape[1]):
+            if keep[v, u]:
+                points[index, 0], points[index, 1], points[index, 2] = _point(camera, u, v, depth[v, u])
+                colors[index, 0], colors[index, 1], colors[index, 2] = image[v, u, 0], image[v, u, 1], image[v, u, 2]
+                index += np.uint64(1)
     return points, colors
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, fastmath={"arcp", "contract"}, error_model="numpy")
 def mark_inside(
     mask: np.ndarray,
     depth: np.ndarray,

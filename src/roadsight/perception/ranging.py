@@ -67,16 +67,17 @@ def measured_boxes(guess: Boxes, canvas: Canvas, match: Match) -> tuple[Boxes, n
     return replace(guess, center=fits[:, :3], size=fits[:, 3:6], yaw=wrap_angle(fits[:, 6])), fits[:, 7]
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _surface_weights(hits: np.ndarray, weight: np.ndarray, upper: float) -> np.ndarray:
     """Rays that miss count for nothing, and nor do those at the very bottom, which see the road."""
-    level = hits[:, 1]
-    return (
-        weight * (hits[:, 0] > 0) * np.minimum(np.maximum(10 * level - 0.7, 0), 1) * np.where(level > 0.6, upper, 1.0)
-    )
+    weights = np.empty(len(hits))
+    for index in range(len(hits)):
+        level = hits[index, 1]  # 0 for a miss
+        weights[index] = weight[index] * min(max(10 * level - 0.7, 0), 1) * (upper if level > 0.6 else 1.0)
+    return weights
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _likeliest_range(
     hits: np.ndarray, disparity: np.ndarray, weight: np.ndarray, stereo: float, guess: float, trust: Trust
 ) -> float:
@@ -98,7 +99,7 @@ def _likeliest_range(
     return best
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _fit(
     rays: np.ndarray,
     disparity: np.ndarray,
@@ -125,17 +126,14 @@ def _fit(
         weights = _surface_weights(hits, weight, trust.upper_weight)
         normal, pull, agreeing = np.zeros((3, 3)), np.zeros(3), 0.0
         for index in np.flatnonzero(weights):
-            depth, slope = hits[index, 0], hits[index, 2:]
+            depth, slope = hits[index, 0], (hits[index, 2], hits[index, 3], hits[index, 4])
             per_metre = stereo / depth**2
             error = (stereo / depth - disparity[index]) / per_metre
             # A surface seen at a glancing angle says less, since its depth turns on exactly where it is.
             spread = (_NOISE_PX / per_metre) ** 2 + trust.surface_m**2 * (slope[0] ** 2 + slope[1] ** 2)
             fits = weights[index] / (1 + error * error / (3 * spread)) ** 2
             agreeing += fits
-            for i in range(3):
-                pull[i] += fits / spread * slope[i] * error
-                for j in range(3):
-                    normal[i, j] += fits / spread * slope[i] * slope[j]
+            _observe(normal, pull, slope, error, fits / spread)
         share = agreeing / max(weights.sum(), 1e-9)
         # Neighbouring pixels share their errors, so a whole surface is worth only a few independent measurements.
         worth = _WORTH * share / max(agreeing, 1e-9)
@@ -145,14 +143,19 @@ def _fit(
             ((bearing, 1.0, 0.0), (guess[2] - z) * (1 + bearing**2), 3 * trust.range_share * z * (1 + bearing**2)),
             ((0.0, 0.0, 1.0), guessed_yaw - yaw, trust.yaw),
         ):
-            for i in range(3):
-                pull[i] += direction[i] * error / spread**2
-                for j in range(3):
-                    normal[i, j] += direction[i] * direction[j] / spread**2
+            _observe(normal, pull, direction, error, 1 / spread**2)
         step = _solved(normal, pull)
         x, z, yaw = x + step[0], max(z + step[1], 0.2), yaw + step[2]
     size = guessed_size * (z / guess[2]) ** follows
     return x, guess[1] * z / guess[2], z, size[0], size[1], size[2], yaw, share
+
+
+@njit(cache=True, inline="always")
+def _observe(normal: np.ndarray, pull: np.ndarray, slope: tuple[float, ...], error: float, weight: float) -> None:
+    for i in range(3):
+        pull[i] += weight * slope[i] * error
+        for j in range(3):
+            normal[i, j] += weight * slope[i] * slope[j]
 
 
 @njit(cache=True, nogil=True)

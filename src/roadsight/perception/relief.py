@@ -14,7 +14,7 @@ _ASSUMED = Road((0.0, 1.0, 0.0), 1.5)
 def relief(match: Match, road: Road | None, canvas: Canvas) -> np.ndarray:
     """A uint8 image (H/2, W/2, RELIEF_CHANNELS) of the canvas. Mirroring it mirrors the scene."""
     half, road = canvas.halved(), road or _ASSUMED
-    down = np.array(road.down) @ canvas.camera_from_canvas @ np.linalg.inv(half.camera.matrix)
+    down = np.array(road.down) @ canvas.camera_from_canvas @ half.camera.inverse_matrix
     agreement = half.draw(match.agreement, match.half_rig.camera)
     stereo = match.rig.camera.fx * match.rig.baseline_m
     return _channels(half.inverse_depth(match), agreement, down, road.camera_height, half.camera.fx, stereo)
@@ -25,7 +25,7 @@ def _squashed(value: float) -> int:
     return int(128 + 127 * value / (1 + abs(value)))
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _channels(
     inverse: np.ndarray, agreement: np.ndarray, down: np.ndarray, camera_height: float, focal: float, stereo: float
 ) -> np.ndarray:

@@ -1,19 +1,20 @@
 """What was perceived in one pair."""
 
 from collections.abc import Mapping
-from dataclasses import astuple, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import cv2
 import numpy as np
 
 from roadsight.geometry import Boxes, Cloud, Road
 from roadsight.perception.alignment import Alignment
-from roadsight.perception.disparity import in_right_view
+from roadsight.perception.disparity import in_right_view, steep
 from roadsight.perception.free_space import Corridor
 from roadsight.perception.points import mark_inside, points_of
 from roadsight.perception.segments import STILL, Segments
+from roadsight.perception.threads import side_by_side
 from roadsight.rig import Rig
 from roadsight.sources.images import resized, rgb
 
@@ -32,6 +33,13 @@ class Tracks:
     id: np.ndarray  # (N,)
     velocity: np.ndarray  # (N, 3) m/s; NaN when an object is first seen, or the frames have no times
     time_to_collision: np.ndarray  # (N,) seconds; NaN unless it is on a collision course
+
+
+class Working(NamedTuple):
+    """A scene's maps at the size that it was matched at."""
+
+    disparity: np.ndarray
+    left: np.ndarray  # or at its own size, if matching needed no colour
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +64,7 @@ class Scene:
     measured: np.ndarray | None = None  # at any size: where a sparse matcher had an answer
     segments: Segments | None = None  # what a segmenter found
     still: frozenset[str] = STILL  # the classes that a clean cloud keeps; none, where no model told classes apart
-    cloud_size: tuple[int, int] | None = None  # of the grid that a cloud's points lie on, if not the image's
+    working: Working | None = None  # if a size was chosen: the grid that a cloud's points lie on
     seconds: Mapping[str, float] = field(default_factory=dict)  # that each step took
     network_seconds: Mapping[str, float] = field(default_factory=dict)  # the part of those that each network took
     tracks: "Tracks | None" = None  # what a `Tracker` adds
@@ -93,48 +101,49 @@ class Scene:
         """
         if self.status == "blind":
             return Cloud(np.zeros((0, 3), np.float32), np.zeros((0, 3), np.uint8))
-        if self.cloud_size and self.cloud_size != self.disparity.shape[::-1]:
-            return self.at_size(self.cloud_size).cloud(clean)
+        if self.working and self.working.disparity is not self.disparity:
+            return self._with(*self.working).cloud(clean)
         keep = self.in_cloud(clean)
         return Cloud(*points_of(self.depth, rgb(self.left), keep, self._intrinsics))
 
     def in_cloud(self, clean: bool = False) -> np.ndarray:
         """The pixels that give a point."""
-        return self._solid & ~self._movers() if clean else self._solid
+        if not clean:
+            return self._solid
+        with side_by_side() as aside:
+            movers = aside(self._movers)
+            return self._solid & ~movers()
 
     def at_size(self, size: tuple[int, int]) -> "Scene":
         """The scene as images of another size would give it. It makes a preview quick."""
+        disparity = cv2.resize(self.disparity, size, interpolation=cv2.INTER_NEAREST_EXACT)
+        return self._with(disparity * np.float32(size[0] / self.left.shape[1]), self.left)
+
+    def _with(self, disparity: np.ndarray, left: np.ndarray) -> "Scene":
+        size = (disparity.shape[1], disparity.shape[0])
         x, y = size[0] / self.left.shape[1], size[1] / self.left.shape[0]
-        disparity = cv2.resize(self.disparity, size, interpolation=cv2.INTER_NEAREST_EXACT) * np.float32(x)
         boxes = replace(self.candidates, box2d=(self.candidates.box2d + 0.5) * (x, y, x, y) - 0.5)
-        left, rig = resized(self.left, size), self.rig.scaled(x, y, size)
-        return replace(self, candidates=boxes, disparity=disparity, left=left, rig=rig, cloud_size=None)
+        left, rig = resized(left, size), self.rig.scaled(x, y, size)
+        return replace(self, candidates=boxes, disparity=disparity, left=left, rig=rig, working=None)
 
     @property
     def _intrinsics(self) -> np.ndarray:
-        return np.array(astuple(self.rig.camera), np.float32)
+        return np.array([*self.rig.camera], np.float32)
 
     def _at_full_size(self, mask: np.ndarray) -> np.ndarray:
         return cv2.resize(mask.view(np.uint8), self.disparity.shape[::-1], interpolation=cv2.INTER_NEAREST).view(bool)
 
     @cached_property
     def _solid(self) -> np.ndarray:
-        disparity = self.disparity + np.float32(self.rig.disparity_offset_px)
-        camera = self.rig.camera
-        reach = max(1, round(disparity.shape[1] / self.agreement.shape[1] / 2))  # a working pixel
-        allowed = reach * (0.25 + disparity * np.float32(2 * _GLANCING / self.rig.camera.fx))
-        road_slope = (
-            3 * reach * self.rig.baseline_m / self.road.camera_height * camera.fx / camera.fy if self.road else 0.0
-        )
-        line = np.ones((1, 2 * reach + 1), np.uint8)
-        edges = cv2.morphologyEx(disparity, cv2.MORPH_GRADIENT, line) > allowed
-        edges |= cv2.morphologyEx(disparity, cv2.MORPH_GRADIENT, line.T) > allowed + np.float32(road_slope)
-        on_edge, by_edge = (
-            cv2.dilate(edges.view(np.uint8), np.ones((2 * r * reach + 1,) * 2, np.uint8)) > 0 for r in (1, 5)
-        )
+        camera, offset = self.rig.camera, self.rig.disparity_offset_px
+        reach = max(1, round(self.disparity.shape[1] / self.agreement.shape[1] / 2))  # a working pixel
+        road_slope = 3 * self.rig.baseline_m / self.road.camera_height * camera.fx / camera.fy if self.road else 0.0
+        glancing = 2 * _GLANCING / camera.fx
+        edges = steep(self.disparity, reach, 0.25 + offset * glancing, glancing, road_slope)
+        on_edge, by_edge = (cv2.dilate(edges, np.ones((2 * r * reach + 1,) * 2, np.uint8)).view(bool) for r in (1, 5))
         # Beside an edge, the nearer surface may have spread over the farther, so there the views must plainly agree.
         doubtful = on_edge | (by_edge & self._at_full_size(self.agreement < _PLAIN_AGREEMENT))
-        return self.seen & (disparity > _LEAST_PX) & ~doubtful
+        return self.seen & (self.disparity > _LEAST_PX - offset) & ~doubtful
 
     def _movers(self) -> np.ndarray:
         """The pixels, around each mover in the image, that lie in its box or as near to it as stereo errs."""

@@ -43,7 +43,7 @@ class Segments:
         image = np.zeros(self.size[::-1], np.uint8)
         for label, (left, top, pixels) in zip(self.label, self.masks, strict=True):
             if label not in still:
-                image[top : top + pixels.shape[0], left : left + pixels.shape[1]] |= pixels
+                image[top : top + pixels.shape[0], left : left + pixels.shape[1]] |= pixels.view(np.uint8)
         return cv2.dilate(image, np.ones((2 * round(self.size[0] / 300) + 3,) * 2, np.uint8)).view(bool)
 
 

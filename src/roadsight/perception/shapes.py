@@ -34,7 +34,7 @@ def shape_of(label: str) -> np.ndarray:
     return _SHAPES.get(label, _ANY)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def cast(rays: np.ndarray, shape: np.ndarray, center: np.ndarray, size: np.ndarray, yaw: float) -> np.ndarray:
     """Where rays (M, 2) of (x / z, y / z) first meet a solid in a box.
 
@@ -47,18 +47,23 @@ def cast(rays: np.ndarray, shape: np.ndarray, center: np.ndarray, size: np.ndarr
         along, down, across = shape[index, 0] / size[0], shape[index, 1] / size[2], shape[index, 2] / size[1]
         x, z = cos * along + sin * across, cos * across - sin * along
         planes[index] = x, down, z, shape[index, 3] + x * center[0] + down * center[1] + z * center[2]
+    x, y = rays[:, 0].astype(np.float32), rays[:, 1].astype(np.float32)
+    enter, leave = np.zeros(len(rays), np.float32), np.full(len(rays), 1e9, np.float32)
+    faces = np.full(len(rays), -1, np.int32)
+    for index, (a, b, c, reach) in enumerate(planes.astype(np.float32)):
+        for ray in range(len(rays)):
+            facing = a * x[ray] + b * y[ray] + c
+            depth = reach / (facing if abs(facing) > np.float32(1e-9) else np.float32(1e-9))
+            away = facing > np.float32(-1e-9)
+            later = (depth > enter[ray]) & (not away)
+            leave[ray] = min(leave[ray], depth if away else leave[ray])
+            enter[ray], faces[ray] = depth if later else enter[ray], index if later else faces[ray]
     hits = np.zeros((len(rays), 5))
-    for ray in range(len(rays)):
-        enter, leave, face, slant = 0.0, 1e9, -1, 1.0
-        for index in range(len(planes)):
-            facing = planes[index, 0] * rays[ray, 0] + planes[index, 1] * rays[ray, 1] + planes[index, 2]
-            depth = planes[index, 3] / (facing if abs(facing) > 1e-9 else 1e-9)
-            if facing > -1e-9:
-                leave = min(leave, depth)
-            elif depth > enter:
-                enter, face, slant = depth, index, facing
-        if face >= 0 and enter < leave:
-            by_x, by_z = planes[face, 0] / slant, planes[face, 2] / slant
-            by_yaw = by_x * (enter - center[2]) - by_z * (enter * rays[ray, 0] - center[0])
-            hits[ray] = enter, 0.5 - (enter * rays[ray, 1] - center[1]) / size[2], by_x, by_z, by_yaw
+    for ray, face in enumerate(faces):
+        if face >= 0 and enter[ray] < leave[ray]:
+            z = enter[ray]
+            by_x, by_z = planes[face, 0] * z / planes[face, 3], planes[face, 2] * z / planes[face, 3]
+            hits[ray, 0], hits[ray, 1] = z, 0.5 - (z * y[ray] - center[1]) / size[2]
+            hits[ray, 2], hits[ray, 3] = by_x, by_z
+            hits[ray, 4] = by_x * (z - center[2]) - by_z * (z * x[ray] - center[0])
     return hits

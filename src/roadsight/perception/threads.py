@@ -1,13 +1,13 @@
-"""Keeping a second core busy between the networks. OpenCV and the Numba kernels release the interpreter lock."""
+"""Keeping every core busy. The runtimes, OpenCV and the Numba kernels release the interpreter lock."""
 
 import os
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
-A = TypeVar("A")
-B = TypeVar("B")
+T = TypeVar("T")
 
 
 @cache
@@ -16,12 +16,22 @@ def _helpers(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(thread_name_prefix="roadsight")
 
 
-def both(first: Callable[[], A], second: Callable[[], B] | None) -> tuple[A, B]:
-    """The results of two calls that run side by side. Without a second, its result is None."""
-    if second is None:
-        return first(), None  # type: ignore[return-value]
-    later = _helpers(os.getpid()).submit(second)
+class Aside:
+    """`result = aside(work, argument)` starts the work in another thread, and `result()` waits for it."""
+
+    def __init__(self) -> None:
+        self.started: list[Future] = []
+
+    def __call__(self, work: Callable[..., T], *arguments: Any) -> Callable[[], T]:
+        self.started.append(_helpers(os.getpid()).submit(work, *arguments))
+        return self.started[-1].result
+
+
+@contextmanager
+def side_by_side() -> Iterator[Aside]:
+    """No work outlives the block, even after an error, since the next frame will need its network."""
+    aside = Aside()
     try:
-        return first(), later.result()
+        yield aside
     finally:
-        wait([later])  # after an error too, since the next frame will need its network
+        wait(aside.started)

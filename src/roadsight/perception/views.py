@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from roadsight.perception.contrast import local_contrast
+from roadsight.perception.threads import side_by_side
 from roadsight.rig import Rig
 from roadsight.sources.images import grey, resized, rgb
 
@@ -30,11 +31,17 @@ class Views:
         """Grey copies of a pair that `rig` fits, at `size`. By default that is their own, up to half a megapixel."""
         height, width = left.shape[:2]
         size = size or working_size((width, height))
-        ratio = float((right[::8, ::8].mean() + 1) / (left[::8, ::8].mean() + 1))
-        colour = (resized(left, size), resized(right, size)) if in_colour else None
-        left, right = (brightened(resized(grey(view), size)) for view in colour or (left, right))
+
+        def prepared(view: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
+            view = resized(view if in_colour else grey(view), size)
+            bright = brightened(shades := grey(view))
+            return view, bright, local_contrast(bright), _levels(shades)[0] + 1
+
+        with side_by_side() as aside:
+            second = aside(prepared, right)
+            a, b = prepared(left), second()
         rig = rig.scaled(size[0] / width, size[1] / height, size)
-        return cls(rig, (left, right), (local_contrast(left), local_contrast(right)), ratio, colour)
+        return cls(rig, (a[1], b[1]), (a[2], b[2]), b[3] / a[3], (a[0], b[0]) if in_colour else None)
 
     def reduced(self, factor: int) -> "Views":
         size = working_size(self.size, self.grey[0].size / factor**2)
@@ -59,7 +66,7 @@ class Views:
 
     def is_featureless(self) -> bool:
         """Whether either view is as even as a black, white or fogged one."""
-        return any(sample.std() < 2 + 0.05 * sample.mean() for sample in (view[::6, ::6] for view in self.grey))
+        return any(spread < 2 + 0.05 * mean for mean, spread in map(_levels, self.grey))
 
 
 def working_size(size: tuple[int, int], most_pixels: float = WORKING_PIXELS) -> tuple[int, int]:
@@ -67,7 +74,13 @@ def working_size(size: tuple[int, int], most_pixels: float = WORKING_PIXELS) -> 
     return max(8, round(size[0] * scale)), max(8, round(size[1] * scale))
 
 
+def _levels(image: np.ndarray) -> tuple[float, float]:
+    """The mean and the standard deviation of every eighth row."""
+    mean, spread = cv2.meanStdDev(image.reshape(len(image), -1)[::8])
+    return mean.item(), spread.item()
+
+
 def brightened(image: np.ndarray) -> np.ndarray:
-    sample = image[::8, ::8]
-    highlights = sample.mean() + 2 * sample.std()
+    mean, spread = _levels(image)
+    highlights = mean + 2 * spread
     return image if highlights >= _DIM else cv2.convertScaleAbs(image, alpha=_DIM / max(highlights, _DIM / 6))

@@ -1,5 +1,7 @@
 """The built-in matcher, and reading disparity from its output."""
 
+from typing import Any
+
 import cv2
 import numpy as np
 from numba import njit
@@ -37,28 +39,36 @@ class LearnedMatcher(Matcher):
 
 def read_volume(logits: np.ndarray, blend: np.ndarray) -> np.ndarray:
     """Disparity (2h, 2w) in the input's pixels, from logits (h, w, LEVELS) and blend weights (h, w, 4 × 9)."""
-    return _blended(cv2.copyMakeBorder(_near_peaks(logits), 1, 1, 1, 1, cv2.BORDER_REPLICATE), blend)
+    # The expected level around each cell's best one. Further levels would pull it between two surfaces.
+    peak, around = _peaks(logits)
+    chance = np.exp(around, out=around)
+    pull = sum(
+        offset * (chance[PEAK_RADIUS + offset] - chance[PEAK_RADIUS - offset]) for offset in range(1, PEAK_RADIUS + 1)
+    )
+    coarse = NEAREST_PX - LEVEL_PX * (peak + pull / chance.sum(0))
+    return _blended(cv2.copyMakeBorder(coarse, 1, 1, 1, 1, cv2.BORDER_REPLICATE), blend)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
-def _near_peaks(logits: np.ndarray) -> np.ndarray:
-    """The expected disparity around each cell's best level. Further levels would pull it between two surfaces."""
-    coarse = np.empty(logits.shape[:2], np.float32)
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _peaks(logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell's best level, and the logits around it (2 × PEAK_RADIUS + 1, h, w) less its own."""
+    peaks = np.empty(logits.shape[:2], np.float32)
+    around = np.empty((2 * PEAK_RADIUS + 1, *logits.shape[:2]), np.float32)
     for v in range(logits.shape[0]):
         for u in range(logits.shape[1]):
-            peak, highest = 0, logits[v, u, 0]
-            for level in range(1, LEVELS):
-                if logits[v, u, level] > highest:
-                    peak, highest = level, logits[v, u, level]
-            total, moment = np.float32(0), np.float32(0)
-            for level in range(max(0, peak - PEAK_RADIUS), min(LEVELS, peak + PEAK_RADIUS + 1)):
-                chance = np.exp(logits[v, u, level] - highest)
-                total, moment = total + chance, moment + chance * np.float32(level)
-            coarse[v, u] = NEAREST_PX - LEVEL_PX * moment / total
-    return coarse
+            best: Any = np.int32(
+                -(2**31)
+            )  # a logit with its level in the lowest bits: a maximum vectorises, an argmax not
+            for level in range(LEVELS):
+                best = max(best, np.int32(np.int32(np.int32(logits[v, u, level] * np.float32(2**16)) & -64) | level))
+            peaks[v, u] = peak = min(best & 63, LEVELS - 1)
+            for index in range(len(around)):
+                level = peak + index - PEAK_RADIUS
+                around[index, v, u] = logits[v, u, level] - logits[v, u, peak] if 0 <= level < LEVELS else -30
+    return peaks, around
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _blended(padded: np.ndarray, blend: np.ndarray) -> np.ndarray:
     half = np.empty((2 * blend.shape[0], 2 * blend.shape[1]), np.float32)
     for v in range(blend.shape[0]):

@@ -1,6 +1,6 @@
 """Two real lenses and where they sit, before rectification."""
 
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -24,10 +24,7 @@ class Optics:
         for lens in (self.left, self.right):
             if len(lens.distortion) not in COEFFICIENTS[lens.model]:
                 raise InputError(f"a {lens.model} lens cannot have {len(lens.distortion)} distortion coefficients")
-            if (
-                not min(lens.camera.fx, lens.camera.fy) > 1
-                or not np.isfinite([*astuple(lens.camera), *lens.distortion]).all()
-            ):
+            if not min(lens.camera.fx, lens.camera.fy) > 1 or not np.isfinite([*lens.camera, *lens.distortion]).all():
                 raise InputError("a lens has a focal length under 1 px, or a value that is not a finite number")
         along = self.right_position_m[0] / (np.linalg.norm(self.translation_m) + 1e-12)
         if along < -np.cos(_MOST_SLANT):

@@ -1,7 +1,7 @@
 """Rectification: both views resampled so that their rows agree, and cropped to what both really see."""
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import cv2
 import numpy as np
@@ -22,11 +22,44 @@ class Rectification:
     rig: Rig  # of the rectified views
     rectified_from_left: np.ndarray  # the rotation of the left camera's frame
     maps: tuple[tuple[np.ndarray, np.ndarray], ...] = ()
+    shrunk: tuple[int, int] | None = None  # the size that the maps expect, if raw images are to be reduced to it first
 
     def __call__(self, left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if not self.maps:
             return left, right
-        return cv2.remap(left, *self.maps[0], cv2.INTER_LINEAR), cv2.remap(right, *self.maps[1], cv2.INTER_LINEAR)
+        return self._resampled(left, 0), self._resampled(right, 1)
+
+    def _resampled(self, view: np.ndarray, side: int) -> np.ndarray:
+        if self.shrunk:
+            view = cv2.resize(view, self.shrunk, interpolation=cv2.INTER_AREA)
+        return cv2.remap(view, *(self.maps if view.ndim == 2 else self._fixed_point)[side], cv2.INTER_LINEAR)
+
+    @cached_property
+    def _fixed_point(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """The maps in 1/32 px, which is quicker for colour and slower for grey."""
+        return [cv2.convertMaps(u, v, cv2.CV_16SC2) for u, v in self.maps]
+
+
+@lru_cache(maxsize=4)
+def reduced(whole: Rectification, raw: tuple[int, int], size: tuple[int, int]) -> Rectification:
+    """The same for images of the size `raw`, but only as large as just covers `size`."""
+    assert whole.rig.size is not None
+    if not whole.maps or (scale := max(np.divide(size, whole.rig.size))) > 0.8:
+        return whole
+    width, height = (max(32, round(scale * side)) for side in whole.rig.size)
+    factor = int(1 / scale)  # what is left after it is under 2, which does not alias much
+    small = (raw[0] // factor, raw[1] // factor)
+    # The right view is only matched, so it goes straight to `size`, if that does not alias either.
+    direct = factor * min(np.divide(size, whole.rig.size)) > 0.5
+    maps = tuple(
+        (
+            (cv2.resize(u, own) + 0.5) * np.float32(small[0] / raw[0]) - 0.5,
+            (cv2.resize(v, own) + 0.5) * np.float32(small[1] / raw[1]) - 0.5,
+        )
+        for (u, v), own in zip(whole.maps, ((width, height), size if direct else (width, height)), strict=True)
+    )
+    rig = whole.rig.scaled(width / whole.rig.size[0], height / whole.rig.size[1], (width, height))
+    return Rectification(rig, whole.rectified_from_left, maps, small if factor > 1 else None)
 
 
 @lru_cache(maxsize=4)

@@ -1,6 +1,7 @@
 """A stereo pair of cameras."""
 
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
+from math import isfinite
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +32,7 @@ class Rig:
     modes: tuple["Rig", ...] = ()  # what else the same cameras deliver: other crops, or rectified as well as raw
 
     def __post_init__(self) -> None:
-        if not np.isfinite([*astuple(self.camera), self.baseline_m, self.disparity_offset_px, *self.correction]).all():
+        if not all(map(isfinite, (*self.camera, self.baseline_m, self.disparity_offset_px, *self.correction))):
             raise InputError("the calibration holds a value that is not a finite number")
         if min(self.camera.fx, self.camera.fy) <= 1:
             raise InputError(f"a focal length of {min(self.camera.fx, self.camera.fy):g} px is not possible")

@@ -27,6 +27,10 @@ Ranges = dict[str, list[float]]  # the least and greatest value of each tensor t
 Shapes = tuple[tuple[int, ...], ...]
 
 
+def model_path(name: str | Path) -> Path:
+    return BUILTIN if name == "builtin" else Path(name)
+
+
 class ModelFile:
     def __init__(self, path: Path = BUILTIN) -> None:
         self._content = read_bytes(path, _LARGEST_BYTES)

@@ -48,4 +48,4 @@ def _compiled(part: "onnx.ModelProto") -> openvino.CompiledModel:
 
 def _runner(compiled: openvino.CompiledModel) -> Compiled:
     request = compiled.create_infer_request()
-    return lambda inputs: list(request.infer(list(inputs), share_inputs=True, share_outputs=True).values())
+    return lambda inputs: list(request.infer(dict(enumerate(inputs)), share_inputs=True, share_outputs=True).values())

@@ -1,5 +1,6 @@
 """An int8 copy of a stage, made on load from its float16 weights and the activation ranges that the file records."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -7,6 +8,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 _WEIGHT_LEVELS = 63  # without VNNI, sums of full 8-bit products overflow
+_MOVING = ("Concat", "MaxPool", "Pad", "Reshape", "Slice", "Transpose")  # these make no new values
 
 
 def quantized(stage: onnx.ModelProto, ranges: Mapping[str, Sequence[float]]) -> onnx.ModelProto:
@@ -17,7 +19,7 @@ def quantized(stage: onnx.ModelProto, ranges: Mapping[str, Sequence[float]]) -> 
     graph = stage.graph
     stored = {tensor.name: tensor for tensor in graph.initializer}
     casts = {node.output[0]: stored.get(node.input[0]) for node in graph.node if node.op_type == "Cast"}
-    nodes, constants = [], []
+    nodes, constants, rounded = [], [], _earliest(graph, ranges)
 
     def constant(name: str, value: np.ndarray) -> str:
         constants.append(numpy_helper.from_array(value, name))
@@ -34,8 +36,8 @@ def quantized(stage: onnx.ModelProto, ranges: Mapping[str, Sequence[float]]) -> 
             parts = [constant(f"{name}:int8", whole), constant(f"{name}:step", step)]
             nodes.append(helper.make_node("DequantizeLinear", parts, [node.input[1]], axis=0))
         nodes.append(node)
-        if (name := node.output[0]) in ranges:
-            low, high = ranges[name]
+        if (name := node.output[0]) in rounded:
+            low, high = rounded[name]
             size, zero = (high / 255, np.uint8(0)) if low >= 0 else (max(high, -low) / 127, np.int8(0))
             parts = [constant(f"{name}:step", np.array(size, np.float32)), constant(f"{name}:zero", np.array(zero))]
             node.output[0] = f"{name}:float"
@@ -43,6 +45,28 @@ def quantized(stage: onnx.ModelProto, ranges: Mapping[str, Sequence[float]]) -> 
             nodes.append(helper.make_node("DequantizeLinear", [f"{name}:int8", *parts], [name]))
     result = helper.make_graph(nodes, graph.name, graph.input, graph.output, [*graph.initializer, *constants])
     return helper.make_model(result, opset_imports=stage.opset_import, ir_version=stage.ir_version)
+
+
+def _earliest(graph: onnx.GraphProto, ranges: Mapping[str, Sequence[float]]) -> dict[str, Sequence[float]]:
+    """The ranges, moved up past what only moves values. The result is the same, and a quarter of the bytes move."""
+    wanted, readers = dict(ranges), defaultdict(list)
+    for node in graph.node:
+        for name in node.input if node.op_type != "Shape" else ():
+            readers[name].append(node)
+    made = {node.output[0] for node in graph.node} - set(ranges) - {value.name for value in graph.output}
+    for node in reversed(graph.node):
+        sources = node.input if node.op_type == "Concat" else node.input[:1]
+        own = wanted.get(node.output[0])
+        alike = (
+            reader.op_type in _MOVING and wanted.get(reader.output[0]) == own
+            for name in sources
+            for reader in readers[name]
+        )
+        if own and made.issuperset(sources) and all(alike):
+            wanted |= dict.fromkeys(sources, own)
+    moved = (node for node in graph.node if node.op_type in _MOVING)
+    passed = {node.output[0] for node in moved if node.input[0] in made and node.input[0] in wanted}
+    return {name: own for name, own in wanted.items() if name not in passed}
 
 
 def _rounded(weights: np.ndarray) -> np.ndarray:

@@ -21,7 +21,7 @@ from roadsight.training.checkpoint import SUFFIX, Checkpoint
 from roadsight.training.data.frames import Frame
 from roadsight.training.models import Model, build, example_inputs
 from roadsight.training.presets import preset_of
-from roadsight.training.ranges import activation_ranges, carried_ranges
+from roadsight.training.ranges import activation_ranges, carried_ranges, cosine_ranges
 
 _OPSET = 18
 _TOLERANCE = 0.01
@@ -53,7 +53,7 @@ def export(model: Model, path: Path, frames: Sequence[Frame] = (), like: Path | 
         ranges = carried_ranges(ModelFile(like), ModelFile(draft)) if like else {}
         if frames:
             ranges = activation_ranges(draft, frames[:: max(1, len(frames) // _RANGE_FRAMES)])
-    _write(model, path, graph, ranges)
+    _write(model, path, graph, ranges and ranges | cosine_ranges(graph.graph))
 
 
 def load(path: Path) -> Model:

@@ -50,9 +50,15 @@ def activation_ranges(model: Path, frames: Iterable[Frame]) -> Ranges:
 
 
 def carried_ranges(source: ModelFile, target: ModelFile) -> Ranges:
-    """The ranges of `source`, under the names that the same tensors have in `target`."""
+    """The ranges of `source`'s convolutions, under the names that the same tensors have in `target`."""
     old, new = _inputs(source.proto.graph), _inputs(target.proto.graph)
     return {new[weight]: source.ranges[name] for weight, name in old.items() if name in source.ranges}
+
+
+def cosine_ranges(graph: onnx.GraphProto) -> Ranges:
+    """The matcher multiplies vectors of length 1, so those ranges need no measuring."""
+    products = (node for node in graph.node if node.op_type == "MatMul" and node.output[0].startswith("match/"))
+    return {name: [-1.0, 1.0] for node in products for name in (*node.input, *node.output)}
 
 
 def _inputs(graph: onnx.GraphProto) -> dict[str, str]:

@@ -38,15 +38,15 @@ class PluginMatcher(Matcher):
         sides = list(zip(views.size, self._network.fixed_size, strict=True))
         width, height = (min(side, fixed or side) for side, fixed in sides)
         spare = [(fixed - min(side, fixed)) if fixed else -side % MULTIPLE for side, fixed in sides]
-        left, right = (
-            cv2.copyMakeBorder(resized(view, (width, height)), spare[1], 0, 0, spare[0], cv2.BORDER_REPLICATE)
-            for view in views.in_colour()
-        )
+        left, right = (resized(view, (width, height)) for view in views.in_colour())
+        if any(spare):
+            left, right = (cv2.copyMakeBorder(x, spare[1], 0, 0, spare[0], cv2.BORDER_REPLICATE) for x in (left, right))
         disparity = self._network.disparity(left, right, self.contract)[spare[1] :, :width]
-        valid = np.abs(disparity) < 2 * width
-        if not valid.all():
+        if not -2 * width < disparity.min() <= disparity.max() < 2 * width:
+            valid = np.abs(disparity) < 2 * width
             if (share := 1 - valid.mean()) > _MOST_INVALID:
                 raise InputError(f"{self._name} gave NaN or impossible disparity for {share:.0%} of this pair")
-            disparity = np.where(valid, disparity, np.float32(0))
-        disparity = disparity * np.float32(views.size[0] / width)
-        return disparity if (width, height) == views.size else resized_disparity(disparity, views.size)
+            disparity[~valid] = 0
+        if (width, height) == views.size:
+            return np.ascontiguousarray(disparity)
+        return resized_disparity(disparity * np.float32(views.size[0] / width), views.size)

@@ -7,12 +7,14 @@ import cv2
 import numpy as np
 
 from roadsight.errors import InputError
+from roadsight.perception.plugins.tensors import as_input, write_planes
 from roadsight.runtime.engine import Engine
 from roadsight.runtime.foreign import ForeignModel, running
+from roadsight.sources.images import grey, rgb
 
 MULTIPLE = 32
 _MEAN, _DEVIATION = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
-_LEVELS = np.arange(256.0)[:, None] * np.ones(3)
+_LEVELS = np.array([[0.0] * 3, [255.0] * 3])  # black and white
 _SCALINGS = {
     "0 to 255": _LEVELS,
     "ImageNet": (_LEVELS / 255 - _MEAN) / _DEVIATION,
@@ -129,11 +131,9 @@ class StereoNetwork:
         ]
 
     def _tensor(self, image: np.ndarray, scaling: str) -> np.ndarray:
-        planes = [cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)] if self._channels == 1 else cv2.split(image)
-        tensor = np.empty((self._batch, self._channels, *image.shape[:2]), self.engine.model.inputs[0].dtype)
-        for channel, plane in enumerate(planes):
-            tensor[:, channel] = cv2.LUT(plane, _SCALINGS[scaling][:, channel].astype(np.float32))
-        return np.ascontiguousarray(tensor.transpose(0, 2, 3, 1)) if self._channels_last else tensor
+        planes = np.empty((3, *image.shape[:2]), np.float32)
+        write_planes(rgb(grey(image)) if self._channels == 1 else image, planes, 0, 0, *_SCALINGS[scaling])
+        return as_input(planes[: self._channels], self._batch, self.engine.model.inputs[0].dtype, self._channels_last)
 
 
 def _test_pair(size: tuple[int, int], shifts: tuple[int, int]) -> tuple[tuple[np.ndarray, np.ndarray], np.ndarray]:

@@ -7,10 +7,11 @@ import cv2
 import numpy as np
 
 from roadsight.errors import InputError
+from roadsight.perception.plugins.tensors import as_input, write_planes
 from roadsight.perception.segments import Mask, Segments
 from roadsight.runtime.engine import Engine
 from roadsight.runtime.foreign import ForeignModel, running
-from roadsight.sources.images import rgb
+from roadsight.sources.images import grey, rgb
 
 _LEAST_SCORE, _SAME_IOU, _MOST_THINGS = 0.25, 0.7, 300  # Ultralytics' own defaults
 _MOST_CANDIDATES = 3000
@@ -60,12 +61,9 @@ class Segmenter:
         spare = full - size if self._fixed else (full - size) % _STRIDE
         (left, top), (width, height) = spare // 2, size
         small = cv2.resize(rgb(image), (width, height), interpolation=cv2.INTER_LINEAR)
-        planes = [cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)] if self._grey else cv2.split(small)
-        tensor = np.full(
-            (self._batch, len(planes), *(size + spare)[::-1]), _FILL / 255, self.engine.model.inputs[0].dtype
-        )
-        for channel, plane in enumerate(planes):
-            np.multiply(plane, np.float32(1 / 255), out=tensor[0, channel, top : top + height, left : left + width])
+        planes = np.full((3, *(size + spare)[::-1]), _FILL / 255, np.float32)
+        write_planes(rgb(grey(small)) if self._grey else small, planes, left, top, np.zeros(3), np.ones(3))
+        tensor = as_input(planes[: 1 if self._grey else 3], self._batch, self.engine.model.inputs[0].dtype)
         return tensor, size / own, spare // 2
 
     def _things(self, table: np.ndarray, mask_count: int) -> tuple[np.ndarray, ...]:

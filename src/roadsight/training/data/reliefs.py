@@ -1,7 +1,7 @@
 """Pairs with rendered obstacles, put through the matcher: the samples of the foreground branch and of the fitter."""
 
 from collections.abc import Sequence
-from dataclasses import astuple, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -62,7 +62,7 @@ def write_reliefs(
             )
             canvas = Canvas.for_detection(matched.rig.camera, matched.left.shape[::-1], road, focal_px)  # type: ignore[arg-type]
             boxes = _on_canvas(boxes, scene.rig.camera, canvas)
-            samples[f"relief{copy}"], samples[f"camera{copy}"] = relief(matched, road, canvas), astuple(canvas.camera)
+            samples[f"relief{copy}"], samples[f"camera{copy}"] = relief(matched, road, canvas), [*canvas.camera]
             samples[f"labels{copy}"] = format_labels(boxes)
             patches.append(_patches(boxes, canvas, matched, rng))
         samples["patches"], samples["answers"] = (np.concatenate(column) for column in zip(*patches, strict=True))

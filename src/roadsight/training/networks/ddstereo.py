@@ -10,7 +10,7 @@ from roadsight.perception.paper_detector import HEADING_BINS
 from roadsight.training.networks.blocks import ResNet, channels_first, normed
 from roadsight.training.networks.deformable import Head, LearnedQueries, Queries, Transformer
 from roadsight.training.networks.depth_map import DepthMap, bin_depths
-from roadsight.training.networks.matcher import correlation
+from roadsight.training.networks.matcher import as_maps, as_rows, correlation
 from roadsight.training.presets import DDStereoPreset
 
 _PRIOR_LOGIT = -4.6
@@ -86,7 +86,7 @@ class DDStereo(nn.Module):
         levels = [project(x) for project, x in zip(self.project, [*stages, stages[-1]], strict=True)]
         left = [x[:pairs] for x in levels]
         volumes = [
-            correlation(x[:pairs], x[pairs:], steps, past=0) / preset.width
+            as_maps(correlation(as_rows(x[:pairs]), as_rows(x[pairs:]), steps, past=0), pairs) / preset.width
             for x, steps in zip(levels, preset.correlation_steps, strict=True)
         ]
         aggregated, bins = self.depth_map(volumes, left)

@@ -11,20 +11,28 @@ BLEND_WEIGHTS = 4 * 9  # each of a cell's four half-size pixels blends the nine 
 
 
 def correlation(left: Tensor, right: Tensor, levels: int, past: int = 1) -> Tensor:
-    """Dot products (B, levels, H, W) of features (B, C, H, W), from near to far, and `past` levels beyond infinity.
+    """Dot products (rows, W, levels) of features (rows, W, C), from near to far, and `past` levels beyond infinity.
 
     Each row is cut into blocks, a block is multiplied with the stretch of the right row that it can match, and a
     reshape skews the product. That exports as a few large operators, where shifting would take one a level.
     """
-    batch, channels, rows, columns = left.shape
+    rows, columns, channels = left.shape
     blocks = (columns + levels - 1) // levels
     spare = blocks * levels - columns
-    left = F.pad(left.permute(0, 2, 3, 1), (0, 0, 0, spare)).reshape(batch * rows, blocks, levels, channels)
-    right = F.pad(right.permute(0, 2, 3, 1), (0, 0, levels - 1 - past, spare + 1 + past))
-    right = right.reshape(batch * rows, blocks + 1, levels, channels)
+    left = F.pad(left, (0, 0, 0, spare)).reshape(rows, blocks, levels, channels)
+    right = F.pad(right, (0, 0, levels - 1 - past, spare + 1 + past)).reshape(rows, blocks + 1, levels, channels)
     product = left @ torch.cat([right[:, :-1], right[:, 1:]], 2).transpose(2, 3)
-    skewed = F.pad(product.flatten(2), (0, levels)).reshape(batch, rows, blocks * levels, 2 * levels + 1)
-    return skewed[:, :, :columns, :levels].permute(0, 3, 1, 2)
+    skewed = F.pad(product.flatten(2), (0, levels)).reshape(rows, blocks * levels, 2 * levels + 1)
+    return skewed[:, :columns, :levels]
+
+
+def as_rows(maps: Tensor) -> Tensor:
+    """Maps (B, C, H, W) as (B × H, W, C), which is how they lie in memory. A runtime then has nothing to reorder."""
+    return maps.permute(0, 2, 3, 1).flatten(0, 1)
+
+
+def as_maps(rows: Tensor, batch: int) -> Tensor:
+    return rows.unflatten(0, (batch, -1)).permute(0, 3, 1, 2)
 
 
 class Matcher(nn.Module):
@@ -51,13 +59,15 @@ class Matcher(nn.Module):
         `views` (2B, 2, H, W) holds the left images and then the right, as local contrast and grey from 0 to 255.
         """
         described = self.describe((views - 128) / 64)
-        embedded = self.embed(described)
-        embedded = embedded * (embedded.square().sum(1, keepdim=True) + 1e-3).rsqrt().to(embedded.dtype)
-        pairs = views.shape[0] // 2
-        volume = correlation(embedded[:pairs], embedded[pairs:], LEVELS)
-        x = torch.cat([3 * volume, described[:pairs]], 1)
+        embedded = as_rows(self.embed(described))
+        channels = embedded.shape[2]  # of length 1, in the form that runtimes know as RMS norm
+        scale = (embedded.square().mean(2, keepdim=True) + 1e-3 / channels).rsqrt().to(embedded.dtype)
+        embedded = embedded * scale * embedded.new_full((channels,), channels**-0.5)
+        pairs, rows = views.shape[0] // 2, embedded.shape[0] // 2
+        volume = correlation(embedded[:rows], embedded[rows:], LEVELS)
+        x = as_maps(torch.cat([3 * volume, as_rows(described)[:rows]], 2), pairs)
         skips = [self.skip(x)] + [x := down(x) for down in self.down]
         x = self.bottom(skips.pop())
         for level in reversed(range(len(skips))):
             x = self.up[level](skips[level] + F.interpolate(self.narrow[level](x), scale_factor=2.0))
-        return self.levels(x) + 10 * self.sharpness * volume, self.blend(x)
+        return as_maps(as_rows(self.levels(x)) + 10 * self.sharpness * volume, pairs), self.blend(x)

@@ -1,0 +1,27 @@
+"""The hand-written loops, against the same sums by OpenCV and NumPy."""
+
+import cv2
+import numpy as np
+import pytest
+
+from roadsight.perception.contrast import local_contrast
+from roadsight.perception.disparity import steep
+
+
+@pytest.mark.parametrize("shape", [(9, 10), (37, 61), (120, 333)])
+def test_local_contrast(shape):
+    grey = cv2.blur(np.random.default_rng(shape).integers(0, 256, shape, np.uint8), (3, 3))
+    detail = grey - cv2.blur(grey.astype(float), (9, 9))
+    expected = np.clip(128 + 48 * detail / (cv2.blur(np.abs(detail), (9, 9)) + 3), 0, 255)
+    assert np.abs(local_contrast(grey) - expected).max() < 0.501
+
+
+@pytest.mark.parametrize("reach", [1, 3])
+def test_steep_disparity(reach):
+    disparity = np.random.default_rng(reach).integers(0, 5, (40, 57)).astype(np.float32) * reach
+    line = np.ones((1, 2 * reach + 1), np.uint8)
+    across, down = (cv2.morphologyEx(disparity, cv2.MORPH_GRADIENT, own) for own in (line, line.T))
+    allowed = reach * (2.55 + 0.2 * disparity)
+    expected = (across > allowed) | (down > allowed + reach * 0.5)
+    assert 0.05 < expected.mean() < 0.95
+    assert np.array_equal(steep(disparity, reach, 2.55, 0.2, 0.5), expected)
