@@ -37,16 +37,21 @@ def learn_road(samples: Sequence[Sequence[np.ndarray]]) -> list[np.ndarray]:
 
     What the two views agree on is road. Where only one camera looks, what is seen most often is.
     """
-    sure = np.array(
-        [cv2.erode(grain_agreement(pair[0], pair[1]), np.ones((7, 7)))[::2, ::2].clip(0.15) ** 2 for pair in samples]
-    )
+    agreed = np.array([cv2.erode(grain_agreement(pair[0], pair[1]), np.ones((7, 7)))[::2, ::2] for pair in samples])
+    # Road in a headlight's beam agrees better than in the dark, but is no surer for that.
+    rows, columns = agreed.shape[1:]
+    usual = np.percentile(agreed[:, rows // 4 : -rows // 4, columns // 3 : -columns // 3], 65)
+    sure = agreed.clip(0.15, max(0.16, 0.8 * usual)) ** 2
+    apart = np.array([cv2.blur(pair[0] - pair[1], (5, 5))[::2, ::2] for pair in samples])
+    apart -= np.array([_commonest(own[::2, ::2]) for own in apart])[:, None, None]
+    sure *= [0.1 + 1 / (1 + (cv2.blur(np.abs(own), (15, 9)) / 4) ** 2) for own in apart]
     roads = []
     for views in map(np.array, zip(*samples, strict=True)):
         first = np.median(views[:, ::4, ::4], axis=0)
         views -= np.array([_commonest(view[::4, ::4] - first) for view in views])[:, None, None]
-        small = np.array([cv2.blur(view, (3, 3))[::2, ::2] for view in views])
-        often = np.array([cv2.blur((np.abs(small - view) < 1.5).sum(0, dtype=np.float32), (7, 7)) for view in small])
-        chosen = (sure * often).argmax(0).repeat(2, 0).repeat(2, 1)
+        small = np.array([cv2.blur(view, (5, 5))[::2, ::2] for view in views])
+        often = np.array([cv2.blur((np.abs(small - view) < 1.5).sum(0, dtype=np.float32), (13, 13)) for view in small])
+        chosen = np.argmax([cv2.blur(own, (15, 21)) for own in np.log(sure * often**1.3)], 0).repeat(2, 0).repeat(2, 1)
         road = np.take_along_axis(views, chosen[None], 0)[0]
         for _ in range(2):
             weights = (
@@ -100,7 +105,7 @@ class Background:
         evidence = cv2.blur(
             _grain_evidence(smooth, change, np.float32(4 + 2 * self.noise)), (5, 5) if self.noise < 1 else (5, 9)
         )
-        things = cv2.medianBlur(_is_thing(evidence, change, gain, self.noise), 3)
+        things = cv2.medianBlur(_is_thing(evidence, change, _lit(cv2.blur(change, (1, 7)), gain, self.noise), gain, self.noise), 3)
         things = cv2.morphologyEx(things, cv2.MORPH_CLOSE, np.ones((3, 5) if self.noise < 1 else (5, 13), np.uint8))
         return np.where(self.valid, things, np.uint8(UNSEEN))
 
@@ -160,14 +165,31 @@ def _grain_evidence(view: np.ndarray, change: np.ndarray, most: float) -> np.nda
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _is_thing(evidence: np.ndarray, change: np.ndarray, gain: float, noise: float) -> np.ndarray:
+def _lit(change: np.ndarray, gain: float, noise: float) -> np.ndarray:
+    """What no edge parts from unchanged road in its row. A headlight's pool fades in, and a vehicle has an outline."""
+    rows, columns = change.shape
+    lit, edge = np.zeros((rows, columns), np.bool_), np.ones(columns, np.bool_)
+    for v in range(rows):
+        row = change[v]
+        for u in range(columns - 6):
+            edge[u + 3] = abs(2 * row[u + 3] - row[u] - row[u + 6]) > 1 + 1.7 * noise
+        for step in (1, -1):
+            unchanged = 0
+            for u in range(0, columns, 1) if step > 0 else range(columns - 1, -1, -1):
+                unchanged = 0 if edge[u] else unchanged + (abs(row[u] - gain) < 1.5 + noise)
+                lit[v, u] |= unchanged > 12
+    return lit
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _is_thing(evidence: np.ndarray, change: np.ndarray, lit: np.ndarray, gain: float, noise: float) -> np.ndarray:
     """The grain decides. Where there is too little of it, brightness does."""
     rows, columns = evidence.shape
     states, last = np.empty((rows, columns), np.uint8), columns - 1
     for v in range(rows):
         for u in range(columns):
             apart = abs(change[v, u] - gain) / (1.5 + 1.2 * noise)
-            odds = evidence[v, u] / noise + max(1 - apart * apart, -1.0)
+            odds = evidence[v, u] / noise + (1.0 if lit[v, u] else max(1 - apart * apart, -1.0))
             # A thin bar has too little area to outweigh the grain beside it.
             before, after = change[v, u] - change[v, max(u - 4, 0)], change[v, u] - change[v, min(u + 4, last)]
             bar = before * after > 0 and min(abs(before), abs(after)) > 8 + 4 * noise
