@@ -1,6 +1,6 @@
 """The accuracy figures that no single `roadsight eval` command gives.
 
-    python benchmarks/accuracy.py DATA [--no-weights] [--scaled] [--rendered]
+    python benchmarks/accuracy.py DATA [--no-weights] [--scaled] [--hard] [--rendered]
 
 DATA holds `kitti-val` and `obstacles`, in KITTI's object layout.
 """
@@ -22,16 +22,34 @@ from roadsight.synthetic.render import Pose
 from roadsight.synthetic.street import Street
 
 
-def perceived(pipeline, folder, scale=1.0):
+def dim(view, rng, side):
+    return np.clip(0.25 * view + 3 * rng.standard_normal(view.shape[:2] + (1,) * (view.ndim - 2)), 0, 255).astype(
+        np.uint8
+    )
+
+
+def row_error(view, rng, side):
+    return np.vstack([view[:1], view[:-1]]) if side else view
+
+
+HARD = {
+    "a quarter of the light, with noise of 3 levels": dim,
+    "motion blur of 7 px": lambda view, rng, side: cv2.blur(view, (7, 1)),
+    "the right view 1.6 times as bright": lambda view, rng, side: cv2.convertScaleAbs(view, alpha=1 + 0.6 * side),
+    "a row error of 1 px": row_error,
+}
+
+
+def perceived(pipeline, folder, scale=1.0, spoil=lambda view, rng, side: view):
     """(labels, results, reported objects, clear_ahead) for each frame, with 2D boxes at the labels' size."""
-    rows = []
+    rows, rng = [], np.random.default_rng(0)
     for files in find_frames(folder):
         frame = files.read(Calibration())
         height, width = frame.left.shape[:2]
         size = (round(scale * width), round(scale * height))
         views = [
-            cv2.resize(view, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR)
-            for view in (frame.left, frame.right)
+            cv2.resize(spoil(view, rng, side), size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR)
+            for side, view in enumerate((frame.left, frame.right))
         ]
         scene = pipeline(*views, frame.rig.scaled(size[0] / width, size[1] / height, size))
         results = parse_labels(format_labels(scene.candidates).splitlines())
@@ -45,6 +63,26 @@ def ap(rows, name, region=None):
     scores = score_boxes([row[:2] for row in rows], region, ("3d",))
     table = ", ".join(f"{entry['3d']['R40'][1]:.1f} at {iou}" for iou, entry in scores.table[name].items())
     return f"{name} AP3D {table} ({scores.counts[name][1]} moderate labels)"
+
+
+def intervals(rows, region=None, metric="3d", draws=100):
+    """95% of moderate AP, with whole frames drawn again."""
+    picks = np.random.default_rng(0).integers(len(rows), size=(draws, len(rows)))
+    tables = [score_boxes([rows[i][:2] for i in pick], region, (metric,)).headline(metric) for pick in picks]
+    ranges = {name: np.percentile([own.get(name, 0) for own in tables], (2.5, 97.5)) for name in tables[0]}
+    return ", ".join(f"{name} {low:.1f} to {high:.1f}" for name, (low, high) in ranges.items())
+
+
+def people(rows):
+    """Those within 25 m that are at most partly hidden or cut off, and whether anything is reported within 1.5 m."""
+    reported = []
+    for labels, _, objects, _ in rows:
+        plain = (
+            (labels.occlusion <= 1) & (labels.truncation <= 0.5) & (np.linalg.norm(labels.boxes.center, axis=1) < 25)
+        )
+        for center in labels.boxes.center[plain & np.isin(labels.boxes.label, ["pedestrian", "cyclist"])]:
+            reported.append(np.linalg.norm(objects.center - center, axis=1).min(initial=9) < 1.5)
+    return f"{sum(reported)} of {len(reported)} pedestrians and cyclists within 25 m reported"
 
 
 def nearest_in_corridor(labels: Labels, half_width=1.5):
@@ -104,23 +142,28 @@ def main():
     parser.add_argument("--no-weights", action="store_true", help="as with --model none --stereo sgbm")
     parser.add_argument("--scaled", action="store_true", help="kitti-val at 0.75 and 1.5 times its size too")
     parser.add_argument("--rendered", action="store_true", help="range on rendered streets too")
+    parser.add_argument("--hard", action="store_true", help="kitti-val in hard conditions too")
     options = parser.parse_args()
     pipeline = Pipeline(model=None, stereo="sgbm") if options.no_weights else Pipeline()
 
     rows = perceived(pipeline, options.data / "kitti-val")
     for name in () if options.no_weights else ("Car", "Pedestrian", "Cyclist"):
         print("kitti-val:", ap(rows, name))
+    print(f"kitti-val: {people(rows)}\n  {intervals(rows)}")
     in_lane = [np.sum((np.abs(x) < 1.5) & (z < 30)) for x, _, z in (unknowns(row[2]).T for row in rows)]
     print(f"kitti-val: {np.mean(in_lane):.3f} unknowns a frame in the lane; {free_space(rows)}")
 
     rows = perceived(pipeline, options.data / "obstacles")
     print("obstacles:", ap(rows, "Unknown", Region(5, 34)))
+    print(" ", intervals(rows, Region(5, 34)))
     misses = [
         np.linalg.norm(unknowns(row[2]) - at, axis=1).min(initial=9) for row in rows for at in unknowns(row[0].boxes)
     ]
     print(f"obstacles: {np.mean(np.less(misses, 1)):.1%} reported as unknown within 1 m; {free_space(rows)}")
     for scale in (0.75, 1.5) if options.scaled else ():
         print(f"kitti-val at {scale}:", ap(perceived(pipeline, options.data / "kitti-val", scale), "Car"))
+    for name, spoil in HARD.items() if options.hard else ():
+        print(f"kitti-val with {name}:", ap(perceived(pipeline, options.data / "kitti-val", spoil=spoil), "Car"))
     for baseline in (0.12, 1.0) if options.rendered else ():
         print(f"rendered, baseline {baseline} m:", rendered(pipeline, baseline))
 

@@ -1,11 +1,12 @@
 """Measure rendered traffic, and compare each vehicle with its mesh.
 
-    python benchmarks/roadside.py OUT [--seed 2] [--stereo outline] [--each]
+    python benchmarks/roadside.py OUT [--seeds 5 6] [--stereo outline] [--each]
 
-The sites are rendered into OUT once, about 2 GB a seed. Seeds 0 and 1 were used for tuning.
+The sites are rendered into OUT once, about 2 GB a seed. Seeds 0 to 4 were used for tuning.
 """
 
 import argparse
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -32,14 +33,14 @@ def compared(traffic, rows):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path)
-    parser.add_argument("--seed", type=int, default=2)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[5, 6])
     parser.add_argument("--stereo", default="outline")
     parser.add_argument("--sites", nargs="+", default=list(SITES))
     parser.add_argument("--each", action="store_true", help="print every vehicle")
     arguments = parser.parse_args()
     errors, named, extra = [], [], 0
-    for name in arguments.sites:
-        gantry, folder = site(name, arguments.seed), arguments.out / f"{name}{arguments.seed}"
+    for seed, name in product(arguments.seeds, arguments.sites):
+        gantry, folder = site(name, seed), arguments.out / f"{name}{seed}"
         if not (folder / "site.yaml").exists():
             gantry.write(folder, gantry.frames, ".pgm")
         measuring = Measuring(Site.load(folder / "site.yaml"), arguments.stereo)
@@ -50,9 +51,9 @@ def main():
             named.append(bool(row) and row["class"] == CLASSES.get(passage.kind, passage.kind))
             if arguments.each:
                 figures = "".join(f"{error:7.1f}" for error in errors[-1])
-                print(f"{name:<8}{passage.time:5.1f} {passage.kind:<12}{figures}  {row and row['class']}")
+                print(f"{folder.name:<9}{passage.time:5.1f} {passage.kind:<12}{figures}  {row and row['class']}")
         for remark in spare + measuring.faults:
-            print(f"{name}: {remark}")
+            print(f"{folder.name}: {remark}")
     within = np.abs(errors) <= list(LIMITS.values())
     missed = np.isinf(errors)[:, 0].sum()
     print(f"{len(errors)} vehicles: {missed} missed, {extra} extra, class right for {np.mean(named):.0%}")

@@ -51,8 +51,11 @@ def learn_road(samples: Sequence[Sequence[np.ndarray]]) -> list[np.ndarray]:
         views -= np.array([_commonest(view[::4, ::4] - first) for view in views])[:, None, None]
         small = np.array([cv2.blur(view, (5, 5))[::2, ::2] for view in views])
         often = np.array([cv2.blur((np.abs(small - view) < 1.5).sum(0, dtype=np.float32), (13, 13)) for view in small])
-        chosen = np.argmax([cv2.blur(own, (15, 21)) for own in np.log(sure * often**1.3)], 0).repeat(2, 0).repeat(2, 1)
-        road = np.take_along_axis(views, chosen[None], 0)[0]
+        merit = np.array([cv2.blur(own, (15, 21)) for own in np.log(sure * often**1.3)])
+        # A pool of light can recur in one spot, but its frames do not go on to match the road around that.
+        draft = np.take_along_axis(small, merit.argmax(0)[None], 0)[0]
+        merit += [np.log(0.05 + cv2.blur(np.float32(np.abs(view - draft) < 2), (51, 51))) for view in small]
+        road = np.take_along_axis(views, merit.argmax(0).repeat(2, 0).repeat(2, 1)[None], 0)[0]
         for _ in range(2):
             weights = (
                 np.array([1 / (1 + (cv2.blur(np.abs(view - road), (3, 3)) / 5) ** 4) ** 2 for view in views]) + 1e-20
@@ -66,7 +69,6 @@ class Background:
     def __init__(self, road: np.ndarray, valid: np.ndarray, views: Sequence[np.ndarray]) -> None:
         """`views` are some that it was learned from, which show the sensor's noise."""
         self.road, self.valid = road, valid
-        self._gain: float | None = None
         self._inside = cv2.erode(valid.view(np.uint8), np.ones((9, 9), np.uint8))[::_QUICK, ::_QUICK] > 0
         steps = [
             np.abs(change[:, 2:] - change[:, :-2])[valid[:, 2:]][::17] for change in (view - road for view in views[:8])
@@ -82,15 +84,10 @@ class Background:
 
     def gain(self, view: np.ndarray) -> float:
         """What the exposure adds to the road. A roof may fill more of the view, but it lacks the road's grain."""
-        here, beside = np.s_[::_QUICK, :-2:_QUICK], np.s_[::_QUICK, 2::_QUICK]
-        change = view[here] - self.road[here]
-        grained = (
-            np.abs(view[beside] - self.road[beside] - change)
-            < 0.4 * np.abs(self.road[beside] - self.road[here]) - self.noise
-        )
-        shown = self._inside & grained if np.count_nonzero(self._inside & grained) > 50 else self._inside
-        self._gain = _commonest(change[shown], self._gain)
-        return self._gain
+        small, road = (cv2.resize(x, self._inside.shape[::-1], interpolation=cv2.INTER_AREA) for x in (view, self.road))
+        change = small - road
+        rough, left = (np.minimum(np.abs(cv2.Laplacian(x, -1)), 6 + 3 * self.noise) for x in (small, change))
+        return _commonest(change[self._inside], (rough - left + 0.1)[self._inside])
 
     def has_changed(self, view: np.ndarray, gain: float, columns: slice) -> bool:
         """A quick look: whether any spot of about 10 cm differs from the road."""
@@ -105,7 +102,9 @@ class Background:
         evidence = cv2.blur(
             _grain_evidence(smooth, change, np.float32(4 + 2 * self.noise)), (5, 5) if self.noise < 1 else (5, 9)
         )
-        things = cv2.medianBlur(_is_thing(evidence, change, _lit(cv2.blur(change, (1, 7)), gain, self.noise), gain, self.noise), 3)
+        things = cv2.medianBlur(
+            _is_thing(evidence, change, _lit(cv2.blur(change, (1, 7)), gain, self.noise), gain, self.noise), 3
+        )
         things = cv2.morphologyEx(things, cv2.MORPH_CLOSE, np.ones((3, 5) if self.noise < 1 else (5, 13), np.uint8))
         return np.where(self.valid, things, np.uint8(UNSEEN))
 
@@ -119,7 +118,9 @@ class Background:
                 evidence += response
             if len(shifts) == 2 and max(shifts) < _MOVED_PX:
                 break
-        return float(np.median(shifts)) if evidence > 2 * _LEAST_RESPONSE else np.nan  # one faint patch is no proof
+        if evidence <= 2 * _LEAST_RESPONSE or 2 * sum(map(has_moved, shifts)) == len(shifts):
+            return np.nan  # one faint patch is no proof, and nor is a tie
+        return float(np.median(shifts))
 
     def follow(self, view: np.ndarray, gain: float, share: np.ndarray | float) -> None:
         """Take in a share of what is seen now, as the light changes."""
@@ -136,15 +137,12 @@ def _grain(patch: np.ndarray) -> np.ndarray:
     )
 
 
-def _commonest(values: np.ndarray, expected: float | None = None) -> float:
-    """Values near the `expected` one count for more."""
+def _commonest(values: np.ndarray, weights: np.ndarray | None = None) -> float:
     counts = np.convolve(
-        np.bincount((values.ravel() + 256.5).astype(np.intp).clip(0, 511), minlength=512), (1, 2, 1), "same"
+        np.bincount((values.ravel() + 256.5).astype(np.intp).clip(0, 511), weights, minlength=512), (1, 2, 1), "same"
     )
-    if expected is not None:
-        counts *= 1 + 5 * (np.abs(np.arange(-256, 256) - expected) < 5)
-    peak = counts.argmax() - 256
-    return float(values[np.abs(values - peak) < 2.5].mean())
+    peak = float(counts.argmax() - 256)
+    return float(near.mean()) if len(near := values[np.abs(values - peak) < 2.5]) else peak
 
 
 @njit(cache=True, nogil=True, fastmath=True)

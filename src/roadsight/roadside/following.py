@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
-from roadsight.roadside.strip import STEP_M, Strip
+from roadsight.roadside.strip import BESIDE_M, STEP_M, Strip
 
 _FASTEST = 62.0  # m/s
 _KEPT_EVERY_M = 0.2
@@ -13,6 +13,8 @@ _COUPLED_M = 1.1
 _LOST_S = 0.15
 _MOST_STRIPS = 1500  # 300 m: a queue that never parts is cut here
 _ACCELERATION = 3.0  # m/s², as a spread
+_TRIED = 16  # of the steadiest stretches of a path
+_UNSURE_STEPS = 12  # so many may all be wrong, so their strips are kept even if nothing seems to move
 
 
 @dataclass(eq=False)
@@ -43,15 +45,9 @@ class Track:
         speeds = np.diff(positions) / seconds
         if len(speeds) > 5:
             windows = np.lib.stride_tricks.sliding_window_view(speeds, 5)
-            surest = int((np.ptp(windows, axis=1) / (np.abs(windows).min(1) + 3)).argmin())
-            for order in (range(surest + 2, len(speeds)), range(surest + 2, -1, -1)):
-                usual, waited = np.median(windows[surest]), 0.0
-                for index in order:
-                    waited += seconds[index]
-                    if abs(speeds[index] - usual) < 2 * STEP_M / seconds[index] + 3 * _ACCELERATION * waited:
-                        usual, waited = (usual + speeds[index]) / 2, 0.0
-                    else:
-                        speeds[index] = usual
+            sure = np.argsort(np.ptp(windows, axis=1) / (np.abs(windows).min(1) + 3))[:_TRIED]
+            trials = [_mended(speeds, seconds, start + 2, np.median(windows[start])) for start in sure]
+            speeds = max(trials, key=lambda trial: np.sum((trial == speeds) * (0.3 + np.minimum(np.abs(speeds), 1))))
         return times, np.concatenate([[0], np.cumsum(speeds * seconds)])
 
     def absorb(self, other: "Track") -> None:
@@ -59,6 +55,20 @@ class Track:
         offset = self.path[-1][1] - other.path[-1][1]
         self.strips = other.strips + self.strips
         self.path = [(time, position + offset) for time, position in other.path if time < self.path[0][0]] + self.path
+
+
+def _mended(speeds: np.ndarray, seconds: np.ndarray, start: int, speed: float) -> np.ndarray:
+    """From a step that had this speed, both ways: each speed that is out of reach is replaced by those before it."""
+    speeds = speeds.copy()
+    for order in (range(start, len(speeds)), range(start, -1, -1)):
+        usual, waited = speed, 0.0
+        for index in order:
+            waited += seconds[index]
+            if abs(speeds[index] - usual) < 2 * STEP_M / seconds[index] + 3 * _ACCELERATION * waited:
+                usual, waited = (usual + speeds[index]) / 2, 0.0
+            else:
+                speeds[index] = usual
+    return speeds
 
 
 class Follower:
@@ -79,18 +89,26 @@ class Follower:
 
     def _assign(self, strip: Strip, time: float, image: np.ndarray | None) -> None:
         spans = {int(piece): strip.y[strip.piece == piece][[0, -1]] for piece in np.unique(strip.piece) if piece}
+        middles = {piece: float(np.median(strip.edges[strip.piece == piece])) for piece in spans}
         moves = {track: _moved(track, strip, time) for track in self.tracks}
         owners: dict[int, list[Track]] = {piece: [] for piece in spans}
         for track, (position, _, _) in moves.items():
-            low, high = np.add(track.span, position - track.path[-1][1])
+            (low, high), x = np.add(track.span, position - track.path[-1][1]), track.x
             for piece, (first, last) in spans.items():
-                if min(high, last) - max(low, first) > 0.4 * min(high - low, last - first) - 0.05:
+                if (
+                    min(high, last) - max(low, first) > 0.4 * min(high - low, last - first) - 0.05
+                    and abs(middles[piece] - x) < BESIDE_M
+                ):
                     owners[piece].append(track)
         for piece, (first, last) in spans.items():  # a poor match is no reason to count a vehicle twice
             for track in () if owners[piece] else self.tracks:
                 low, high = np.add(track.span, track.velocity * (time - track.path[-1][0]))
                 in_its_place = min(high, last) - max(low, first) > 0.6 * max(high - low, last - first, 2)
-                if in_its_place and not any(track in own for own in owners.values()):
+                if (
+                    in_its_place
+                    and abs(middles[piece] - track.x) < BESIDE_M
+                    and not any(track in own for own in owners.values())
+                ):
                     moves[track] = _moved(track, strip, time, 0.4 * (last - first))
                     owners[piece].append(track)
         pieces = {track: own for track in self.tracks if (own := [piece for piece in spans if track in owners[piece]])}
@@ -99,7 +117,12 @@ class Follower:
             track.path.append((time, position))
         for piece, (first, last) in spans.items():  # nothing but a trailer follows this closely, at speed
             for other, (start, _) in spans.items():
-                if first < start < last + _COUPLED_M and owners[piece] and owners[other]:
+                if (
+                    first < start < last + _COUPLED_M
+                    and owners[piece]
+                    and owners[other]
+                    and abs(middles[piece] - middles[other]) < BESIDE_M
+                ):
                     front, back = owners[piece][0], owners[other][0]
                     if (
                         abs(front.velocity) > 4
@@ -119,7 +142,7 @@ class Follower:
             shown, position = strip.only(own), track.path[-1][1]
             y = shown.y[shown.piece > 0]
             track.span = y[0], y[-1]
-            if not track.strips or abs(position - track.anchor) >= _KEPT_EVERY_M:
+            if len(track.path) <= _UNSURE_STEPS or abs(position - track.anchor) >= _KEPT_EVERY_M:
                 track.strips.append((time, shown))
                 track.anchor = position
             elif len(track.path) > 3 and track.path[-3][0] > track.standing_since + 2:

@@ -16,6 +16,7 @@ SMALLEST_VEHICLE_M = 1.4
 _WIDEST_M = 3.2
 _STAYS_S = 2.0
 _BLIND_S = 1.0
+_MOVED_FRAMES = 3  # fewer may be a gust, or a vehicle that looks like the road
 _UNRELATED_S = 1.0  # frames further apart than this are single captures
 
 
@@ -32,7 +33,7 @@ class Post:
         self._watch, self._followers = Watch(station, corridors, matcher), [Follower() for _ in corridors]
         self._last: tuple[float, str] | None = None
         self._lost_since: float | None = None
-        self._measured = 0
+        self._measured = self._moved_frames = 0
 
     @property
     def following(self) -> list[tuple[float, float]]:
@@ -54,7 +55,7 @@ class Post:
         found = [] if related else self.finish()
         self._last = time, name
         strips, shift = self._watch.look(left, right)
-        if not self._is_steady(time, shift):
+        if not self._is_steady(time, shift, bool(related)):
             return found + (self.finish() if self.fault else [])
         for index, follower in enumerate(self._followers):
             found += self._sightings(index, follower.update(strips[index] if strips else None, time, left))
@@ -72,15 +73,19 @@ class Post:
             own for index, follower in enumerate(self._followers) for own in self._sightings(index, follower.finish())
         ]
 
-    def _is_steady(self, time: float, shift_px: float) -> bool:
+    def _is_steady(self, time: float, shift_px: float, timed: bool) -> bool:
         """Lorries may hide every patch of road that is watched, but only ones that were seen to come."""
         self._lost_since = None if np.isfinite(shift_px) else self._lost_since or time + 1e-9
+        self._moved_frames = (self._moved_frames + has_moved(shift_px)) * (has_moved(shift_px) or np.isnan(shift_px))
         if self._lost_since is None and not has_moved(shift_px):
             return True
         for follower in self._followers if self._lost_since else ():
             follower.tracks = [track for track in follower.tracks if track.path[0][0] < (self._lost_since or 0) - 1e-6]
         if has_moved(shift_px):
-            self.fault = f"a camera has moved, by {100 * shift_px * self.station.overhead.pixel_m:.0f} cm on the road"
+            if self._moved_frames >= _MOVED_FRAMES or not timed:
+                self.fault = (
+                    f"a camera has moved, by {100 * shift_px * self.station.overhead.pixel_m:.0f} cm on the road"
+                )
         elif any(
             abs(track.velocity) > 2 and time - track.standing_since < 0.3
             for own in self._followers
@@ -93,7 +98,7 @@ class Post:
 
     @property
     def is_lost(self) -> bool:
-        return self._lost_since is not None
+        return self._lost_since is not None or self._moved_frames > 0
 
     def _bodies(self, track: Track) -> list[Body]:
         return bodies(track, self.station.overhead.height_m, self.station.slopes)

@@ -13,7 +13,7 @@ from roadsight.roadside.road_plane import find_road
 from roadsight.sources.frame import Failure, Source, StereoFrame
 from roadsight.sources.images import as_pair, grey
 
-_SAMPLES, _SAMPLED_FRAMES = 24, 1500
+_SAMPLES, _SAMPLED_FRAMES = 32, 1500
 _MOST_SAMPLE_PIXELS = 100_000_000
 
 

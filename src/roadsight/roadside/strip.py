@@ -16,6 +16,7 @@ ACROSS_M = np.linspace(-2.8, 2.8, 113)  # where the top's brightness is sampled,
 _BODY_M = 0.5  # a height at which every vehicle is solid
 _WHEEL_M = 0.08
 _LEAST_GAP_M, _LEAST_LEAP_M = 0.2, 0.6
+BESIDE_M = 1.4  # things whose middles are this far apart across the road are two
 _LEAST_AREA = 0.025  # chords' worth, times the metres of road that they cover
 
 
@@ -71,7 +72,7 @@ def strip_of(
     )
     reach = np.concatenate([ground, ground * 0.2])  # a tall thing can be seen nearer than any road is
     start, count = int(np.floor(reach.min() / STEP_M)), int(np.ptp(reach) / STEP_M) + 2
-    piece = _pieces(profile.y, profile.height, profile.worth, overhead.pixel_m)
+    piece = _pieces(profile.y, profile.edges.mean(1), profile.height, profile.worth, overhead.pixel_m)
     inner = piece * (np.convolve(piece == 0, np.ones(3), "same") == 0)  # smoothing spreads an outline
     row = _rows_of_cells(profile.y / STEP_M - start, profile.height, inner, count)
     filled, cells = row >= 0, (start + np.arange(count)) * STEP_M
@@ -113,11 +114,12 @@ def strip_of(
 
 
 @njit(cache=True, nogil=True)
-def _pieces(y: np.ndarray, height: np.ndarray, worth: np.ndarray, pixel_m: float) -> np.ndarray:
-    """A number for each row. Free road parts two things, and so does a leap from one to what lies behind it."""
+def _pieces(y: np.ndarray, x: np.ndarray, height: np.ndarray, worth: np.ndarray, pixel_m: float) -> np.ndarray:
+    """A number for each row. Free road parts two things, and so does a leap to what lies behind or beside one."""
     piece, areas, last = np.zeros(len(y), np.int64), [0.0], -1
     for v in np.flatnonzero(height):
-        if last < 0 or (v - last - 1) * pixel_m > _LEAST_GAP_M or abs(y[v] - y[last]) > _LEAST_LEAP_M:
+        leaps = abs(y[v] - y[last]) > _LEAST_LEAP_M or abs(x[v] - x[last]) > BESIDE_M
+        if last < 0 or (v - last - 1) * pixel_m > _LEAST_GAP_M or leaps:
             areas.append(0.0)
         piece[v], last = len(areas) - 1, int(v)
         areas[-1] += worth[v] * pixel_m

@@ -106,14 +106,16 @@ def _best_path(worth: np.ndarray) -> np.ndarray:
 @njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
 def _crowns(left: np.ndarray, right: np.ndarray, pixels: np.ndarray) -> np.ndarray:
     """The disparity of each chord's middle by its grain alone, over a block of rows. A chord follows a roof's edges."""
-    crowns, shifts = np.full(len(pixels), np.nan), np.arange(-3, 9)
+    crowns = np.full(len(pixels), np.nan)
     for top in range(0, len(pixels) - _CROWN_ROWS + 1, _CROWN_ROWS // 2):
         block = pixels[top : top + _CROWN_ROWS]
         if block[:, 2].min() == 0 or np.ptp(block[:, 2]) > 6:
             continue
         disparity, first, last = int(np.median(block[:, 2])), block[:, 0].min(), block[:, 1].max()
         first, end = int(0.78 * first + 0.22 * last), int(0.22 * first + 0.78 * last)
-        if first - disparity < 9 or end - first < 12:
+        reach = disparity // 7 if end - first > 50 else 0  # a lorry's roof may carry a box, or a hatch
+        shifts = np.arange(-max(reach, 3), max(reach, 8) + 1)
+        if first - disparity <= shifts[-1] or end - disparity - shifts[0] > left.shape[1] or end - first < 12:
             continue
         fits = np.zeros(len(shifts))
         for index, shift in enumerate(shifts):

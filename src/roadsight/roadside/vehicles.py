@@ -51,7 +51,9 @@ class Vehicle:
         """The height and grey level of its top on a grid (cells along, len(ACROSS_M)). Beside it the height is 0."""
         body, x = self.body, self.corridor_m + ACROSS_M
         beyond = np.maximum(np.maximum(body.edges[:, :1] - x, x - body.edges[:, 1:]), 0)
-        height = np.maximum(body.top[:, None] - SIDE_SLOPE * beyond, 0) * (np.abs(x - body.x) <= body.width / 2)
+        height = np.maximum(body.top[:, None] - SIDE_SLOPE * beyond, 0) * (
+            np.abs(x - body.x) <= body.widths[:, None] / 2
+        )
         grey = 6 * np.exp(np.nan_to_num(body.brightness, nan=np.nanmedian(body.brightness) - 25) / 64) - 6
         return height, np.nan_to_num(grey).clip(0, 255).astype(np.uint8)
 

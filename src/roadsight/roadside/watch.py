@@ -35,7 +35,7 @@ class Watch:
         self._offset = float(np.median((left.road - right.road)[both]))
         reach = np.array([corridors.min() - 1.5, corridors.max() + 1.5]) / overhead.pixel_m + overhead.size[0] / 2
         self._columns = slice(*reach.clip(0, overhead.size[0]).astype(int))
-        self._empty_frames = 0
+        self._empty_frames, self._in_place = 0, True
         self._views: list[np.ndarray] = []
         self._gains: list[float] = []
 
@@ -49,9 +49,10 @@ class Watch:
         sides = list(zip(backgrounds, views, self._gains, strict=True))
         changed = all(background.has_changed(view, gain, self._columns) for background, view, gain in sides)
         self._empty_frames += not changed
-        if not changed and self._empty_frames % 16:
+        if not changed and self._empty_frames % 16 and self._in_place:
             return None, 0.0
         shift = float(np.max([background.shift_px(view) for background, view, _ in sides]))
+        self._in_place = bool(np.isfinite(shift)) and not has_moved(shift)
         if has_moved(shift):
             return None, shift
         strips = []
