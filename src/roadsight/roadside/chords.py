@@ -9,6 +9,7 @@ from numba import njit
 from roadsight.roadside.background import ROAD, THING, UNSEEN
 
 _HALF_WIDTH_M = 1.5
+_LEGAL_WIDTH_M = 2.65
 _BLOCK, _WIDENED = 4, 60
 _LEAST_BODY_PX = 50
 _MOST_SLOPE = 14
@@ -107,6 +108,8 @@ def best_chords(
                             - disparity
                         )
                         own = best * metres / _PER_METRE * max(0.06, 1 / (1 + (max(beyond, 0) * metres / 0.3) ** 2))
+                        # Lower down, the same pixels are a longer chord, which must not outweigh a faint edge.
+                        own /= 1 + 1.5 * max(_BLOCK * (stop - start) * metres - _LEGAL_WIDTH_M, 0)
                         for index in range(len(corridors)):
                             if corridors[index, 0] <= x <= corridors[index, 1] and own > worth[index, v, level]:
                                 worth[index, v, level] = own
