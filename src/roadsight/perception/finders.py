@@ -71,7 +71,7 @@ class CompactFinder(Finder):
             looked = early if early and right else aside(look, canvas)
             felt = detector.feel(relief(match, road, canvas))
             found = detector.detect(looked(), felt)
-            return locate(found, detector, canvas, match, pair.rig), canvas.camera_from_canvas
+            return locate(found, detector, canvas, match, pair.rig, aside), canvas.camera_from_canvas
 
         return finish
 

@@ -11,23 +11,24 @@ from roadsight.perception.detector import LEAST_SCORE, Detections, Detector, ima
 from roadsight.perception.matching import Match
 from roadsight.perception.ranging import guessed_boxes, measured_boxes
 from roadsight.perception.scene import REPORTED_SCORE
+from roadsight.perception.threads import Aside
 from roadsight.rig import Rig
 
 _BEYOND_DOUBT = 0.65  # a class that is this likely stays, even where something in front has spoilt its range
 _BOX_LIKE = ("van", "truck")  # but any box can look like these
 
 
-def locate(found: Detections, detector: Detector, canvas: Canvas, match: Match, rig: Rig) -> Boxes:
+def locate(found: Detections, detector: Detector, canvas: Canvas, match: Match, rig: Rig, aside: Aside) -> Boxes:
     """Known objects ranged and obstacles fitted: in the frame and pixels of `rig`, best first."""
-    known, plausible = _known(found, canvas, match)
+    ranged = aside(_known, found, canvas, match)
+    obstacles = detector.fit_obstacles(found.obstacle_box2d, found.obstacle_anomaly, canvas, match)
+    known, plausible = ranged()
     # What looks like a van, and measures a metre across, is an obstacle after all.
     anomaly = found.foreground - found.score * plausible
     doubtful = (found.score < _BEYOND_DOUBT) | np.isin(found.label, _BOX_LIKE)
     mistaken = doubtful & (anomaly > np.maximum(found.foreground / 2, REPORTED_SCORE))
-    box2d = np.concatenate([found.obstacle_box2d, found.box2d[mistaken]])
-    anomaly = np.concatenate([found.obstacle_anomaly, anomaly[mistaken]])
-    obstacles = detector.fit_obstacles(box2d, anomaly, canvas, match)
-    return reported(Boxes.join([known[~mistaken], obstacles]), canvas, rig)
+    renamed = detector.fit_obstacles(found.box2d[mistaken], anomaly[mistaken], canvas, match)
+    return reported(Boxes.join([known[~mistaken], obstacles, renamed]), canvas, rig)
 
 
 def reported(boxes: Boxes, canvas: Canvas, rig: Rig) -> Boxes:

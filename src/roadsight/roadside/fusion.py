@@ -1,72 +1,19 @@
-"""From a track's frames to whole things and their measurements."""
+"""From a track's frames to whole things."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.ndimage import label, median_filter
 
+from roadsight.roadside.body import NARROW_M, Body
 from roadsight.roadside.following import Track
 from roadsight.roadside.strip import ACROSS_M, BESIDE_M, STEP_M
+from roadsight.roadside.widths import BOX_M, handlebars, unit_widths
 
 _LEAST_GAP_M = 0.35
 _LEAST_LENGTH_M = 0.15
 _FLAT_M = 0.3
-_NARROW_M = 1.1  # a motorcycle, whose handlebars are no measure of its body
-_BOX_M = 2.2  # a top this wide is a lorry's, and as wide as its body
-_BLUR_M = 0.02  # that a box's chords are too long by
-_UPRIGHT = 0.5  # the share of a side that is upright, below where it leans in
-SIDE_SLOPE = 2.4  # rise over run of a side that leans in to a narrower top
 _LEAST_TIMED_S = 0.2
-
-
-@dataclass(frozen=True, eq=False)
-class Body:
-    """A thing along its length, in cells of `step_m` from its end with the least y."""
-
-    top: np.ndarray  # height
-    crown: np.ndarray  # how much higher its middle is
-    edges: np.ndarray  # (cells, 2) of the top
-    brightness: np.ndarray  # (cells, len(ACROSS_M))
-    x: float
-    y: float  # of its middle, when it was last seen
-    widths: np.ndarray  # at each cell, of the unit that it belongs to: a car, its drawbar or its trailer
-    times: tuple[float, float]  # at which it began and ceased to be under the cameras
-    velocity: float | None
-    partial: bool
-    evidence: float  # m² that agreed, over all frames
-    photo: np.ndarray | None
-    step_m: float
-
-    @property
-    def length(self) -> float:
-        return len(self.top) * self.step_m
-
-    @property
-    def width(self) -> float:
-        return float(self.widths.max())
-
-    @property
-    def height(self) -> float:
-        """What is highest over half a metre of its length, or over a motorcyclist's helmet."""
-        return float(np.sort(self.top + self.crown)[-min(2 if self.width < _NARROW_M else 20, len(self.top))])
-
-    @property
-    def volume(self) -> float:
-        """Under the top surface, down to the road."""
-        chord, wide = np.minimum(self.edges[:, 1] - self.edges[:, 0], self.widths), self.widths > _NARROW_M
-        chord = np.where(self.top > 1.2, np.maximum(chord, 0.6 * self.widths * wide), chord)
-        lean = np.minimum((self.widths - chord) / 2, self.top / SIDE_SLOPE) * wide
-        return float(np.sum((chord + (1 + _UPRIGHT) * lean) * self.top + chord * self.crown / 2) * self.step_m)
-
-    @property
-    def leading_unit(self) -> tuple[float, float]:
-        """The width and height of what is ahead of a drawbar, or of the whole if there is none."""
-        order = slice(None, None, -1 if (self.velocity or 0) > 0 else 1)
-        bar = int(np.argmax(self.widths[order] != self.widths[order][0]))
-        if bar * self.step_m < 2.5:
-            return self.width, self.height
-        return float(self.widths[order][0]), float(np.percentile(self.top[order][:bar], 95))
 
 
 def bodies(track: Track, camera_height_m: float, slopes: tuple[float, float]) -> list[Body]:
@@ -107,7 +54,7 @@ class _Stack:
         beside &= self.height > 0
         self.height[beside], self.weight[beside] = np.nan, 0
         risen = self.height > 0
-        self.wide = np.percentile(np.diff(self.edges[risen]), 70) > _NARROW_M
+        self.wide = np.percentile(np.diff(self.edges[risen]), 70) > NARROW_M
         if self.wide and np.percentile(self.height[risen], 80) > 0.7:
             # What lies flat by a car is its light or its shadow, or a highlight on its roof, so it says little.
             self.weight[risen & (self.height < _FLAT_M)] *= 0.05
@@ -139,11 +86,13 @@ class _Stack:
         whole, solid = np.arange(cells[0], cells[-1] + 1), self.solid[:, cells]
         top, crown, sides = self._shape(cells, whole)
         feet = np.column_stack([_median(self.base[:, cells, side], (solid > 0) * (0.3 + solid)) for side in (0, 1)])
-        x, widths = _units(top, median_filter(sides, (3, 1), mode="nearest"), feet, cells - cells[0])
+        x, widths = unit_widths(top, median_filter(sides, (3, 1), mode="nearest"), feet, cells - cells[0])
+        if widths.max() < NARROW_M:
+            widths[:] = handlebars(self.edges[:, cells], self.height[:, cells], x) or widths.max()
         # Where no grain shows it, a top that is narrower than its body is as rounded as a car's or a helmet.
         usual = (np.diff(sides)[:, 0] < 0.85 * widths) * (0.04 if self.wide else 0.06)
         crown = median_filter(np.where(np.isnan(crown), usual, crown), 13)
-        crown = np.where(widths > _BOX_M, crown.clip(-0.3, 0.3), crown.clip(-0.05, 0.15))
+        crown = np.where(widths > BOX_M, crown.clip(-0.3, 0.3), crown.clip(-0.05, 0.15))
         ends = (self.first + whole[[0, -1]]) * STEP_M
         times, velocity = _timing(*self.path, ends, self.gate * self.camera_height_m)
         scale = float(1 - crown.mean() / (self.camera_height_m - top.mean()))  # what was followed lay that much nearer
@@ -170,7 +119,9 @@ class _Stack:
         height, solid = self.height[:, cells], self.solid[:, cells]
         trust = (solid > 0) * (1 - (0.5 if self.wide else -2) * solid)  # a roof's highlight is right under the cameras
         trust = trust * (np.abs(height - _median(height, trust, 0.5 if self.wide else 0.75)) < 0.08)
-        sides = [np.interp(whole, cells, _median(self.edges[:, cells, side], trust)) for side in (0, 1)]
+        sides = [
+            np.interp(whole, cells, _median(self.edges[:, cells, side], trust, (0.35, 0.65)[side])) for side in (0, 1)
+        ]
         top = np.interp(whole, cells, np.nansum(height * trust, 0) / trust.sum(0))
         top = median_filter(top, 13 if self.wide else 3, mode="nearest")
         grained = np.count_nonzero(np.isfinite(self.peak[:, cells]) * trust, 0) >= min(2, len(height))
@@ -191,61 +142,6 @@ def _median(values: np.ndarray, weights: np.ndarray, share: float = 0.5) -> np.n
     running = np.cumsum(np.take_along_axis(weights * np.isfinite(values), order, 0), 0)
     chosen = np.take_along_axis(order, (running < share * running[-1]).sum(0, keepdims=True), 0)
     return np.take_along_axis(values, chosen, 0)[0]
-
-
-def _units(top: np.ndarray, sides: np.ndarray, feet: np.ndarray, cells: np.ndarray) -> tuple[float, np.ndarray]:
-    """The middle, and each cell's width. `feet` are those of `cells`. What a drawbar parts is measured apart."""
-    chord = sides[:, 1] - sides[:, 0]
-    widest = np.percentile(chord, 92)
-    bar = median_filter((chord < 0.3 * widest) & (top < 1.3), 13) & (widest > _NARROW_M)
-    bar[: round(1 / STEP_M)] = bar[-round(1 / STEP_M) :] = False
-    first, last = np.flatnonzero(bar)[[0, -1]] if bar.any() else (0, 0)
-    x, widths = 0.0, chord.copy()
-    for unit in (
-        (slice(0, first), slice(last + 1, len(top))) if 0 < last - first < 2.5 / STEP_M else (slice(0, len(top)),)
-    ):
-        own = (cells >= unit.start) & (cells < unit.stop)
-        x, widths[unit] = _across(sides[unit], feet[own])
-    return x, widths
-
-
-def _across(top: np.ndarray, feet: np.ndarray) -> tuple[float, float]:
-    """The middle and the width. A car is wider than any of its top, and a shadow can pass for a wider foot."""
-    along = np.arange(len(top)) - len(top) / 2
-    middle, chord = top.mean(1), top[:, 1] - top[:, 0]
-    half = len(top) // 2
-    skew = np.median(middle[half : 2 * half] - middle[:half]) / half if len(top) > 100 else 0.0
-    x = float(np.median(middle - skew * along))
-    widest = float(np.percentile(chord, 92))
-    if widest < _NARROW_M:
-        return x, float(chord.max())
-    if np.median(chord) > _BOX_M:
-        most = np.percentile(chord[chord > _BOX_M], 30) + 0.17  # beside another lorry, a chord may run on into it
-        return x, float(np.percentile(chord[chord < most], 65)) - _BLUR_M
-    outline = np.nan_to_num((feet - np.median(middle)) * (-1, 1))
-    usual, most, sides = np.percentile(outline, (50, 80, 97), axis=0)
-    if np.median(chord) > 0.95 * widest and 2 * most.min() < widest:  # a box trailer
-        return x, float(np.median(chord)) - _BLUR_M
-    if wheels := [reach for side in outline.T for reach in _wheels(side) if 0.46 * widest < reach < 0.66 * widest]:
-        return x, 2 * float(np.median(wheels))
-    if usual.max() > 1.09 * usual.min() and usual.min() > 0.36 * widest:  # a shadow lies along the other side
-        across = 2.04 * most[usual.argmin()]
-        return x, float(np.clip(widest, across, 1.02 * across))
-    plausible = sides[(sides > 0.43 * widest) & (sides < max(0.6 * widest, min(0.66 * widest, 1.05)))]
-    if not len(plausible):
-        return x, widest
-    across = 2 * float(min(plausible.mean(), plausible.min() + 0.02))
-    return x, float(np.clip(widest, across, 1.035 * across))
-
-
-def _wheels(outline: np.ndarray) -> list[float]:
-    """How far the front and the rear wheel of a side reach. They bulge from the sill; a shadow's edge does not."""
-    if len(outline) < 2.5 / STEP_M:
-        return []
-    smooth, sharp = (np.array_split(median_filter(outline, size, mode="nearest"), 2) for size in (9, 3))
-    sill = np.percentile(np.concatenate(smooth)[len(outline) // 3 : -len(outline) // 3], 75)
-    reaches = [float(min(peaks.max(), np.sort(half)[-8] + 0.02)) for half, peaks in zip(smooth, sharp, strict=True)]
-    return [reach for reach in reaches if 0.035 < reach - sill < 0.15]
 
 
 def _timing(

@@ -7,8 +7,9 @@ import numpy as np
 
 from roadsight.perception.matching import Matcher
 from roadsight.roadside.background import has_moved
+from roadsight.roadside.body import Body
 from roadsight.roadside.following import Follower, Track
-from roadsight.roadside.fusion import Body, bodies
+from roadsight.roadside.fusion import bodies
 from roadsight.roadside.station import Station
 from roadsight.roadside.watch import Watch
 

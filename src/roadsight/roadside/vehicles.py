@@ -7,7 +7,7 @@ import numpy as np
 
 from roadsight.geometry import Cloud
 from roadsight.geometry.poses import moved
-from roadsight.roadside.fusion import SIDE_SLOPE, Body
+from roadsight.roadside.body import SIDE_SLOPE, Body
 from roadsight.roadside.strip import ACROSS_M, STEP_M
 
 OBSTACLE = "obstacle"

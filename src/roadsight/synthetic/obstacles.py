@@ -21,6 +21,7 @@ class Props:
     library: Sequence[Mesh] = ()
     label: str = UNKNOWN
     height_m: float | None = None  # by default, a labelled mesh is taken to be in metres
+    low: bool = False  # unknowns of 13 to 40 cm only
 
     def __post_init__(self) -> None:
         if self.label.split() != [self.label]:
@@ -34,7 +35,7 @@ class Props:
 
     def draw(self, rng: np.random.Generator) -> Mesh:
         if self.label == UNKNOWN and not (self.library and self.height_m):
-            return obstacle(rng, self.library)
+            return obstacle(rng, self.library, rng.uniform(0.13, 0.4) if self.low else None)
         mesh = self.library[int(rng.integers(len(self.library)))]
         mesh = mesh.moved((0, 0, 0), np.pi / 2) if mesh.size[1] > 1.05 * mesh.size[0] else mesh
         return mesh.stretched((self.height_m or mesh.size[2]) / mesh.size[2] * rng.uniform(0.9, 1.1)).grounded()
@@ -66,9 +67,9 @@ def load_mesh(path: Path) -> Mesh:
     return Mesh.join(parts).grounded()
 
 
-def obstacle(rng: np.random.Generator, library: Sequence[Mesh] = ()) -> Mesh:
-    """A random obstacle from 15 cm to 2 m, standing on the origin. Half come from `library`, if it has any."""
-    height = np.exp(rng.triangular(np.log(0.15), np.log(0.95), np.log(1.9)))
+def obstacle(rng: np.random.Generator, library: Sequence[Mesh] = (), height: float | None = None) -> Mesh:
+    """A random obstacle on the origin, by default from 15 cm to 2 m tall. Half come from `library`, if it has any."""
+    height = height or np.exp(rng.triangular(np.log(0.15), np.log(0.95), np.log(1.9)))
     if library and rng.random() < 0.5:
         mesh = library[int(rng.integers(len(library)))]
         mesh = _repainted(mesh.stretched(np.exp(rng.normal(0, 0.15, 3))), rng)

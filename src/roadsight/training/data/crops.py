@@ -12,7 +12,6 @@ from roadsight.perception import attributes
 from roadsight.training.detection_loss import IGNORED, PADDING, Targets
 
 _LEAST_VISIBLE = 0.35
-_LEAST_HEIGHT_PX = 8
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,9 @@ class Crop:
         cut = cv2.warpAffine(image, matrix, (self.width, self.height), flags=interpolation)
         return cv2.flip(cut, 1) if self.mirrored else cut
 
-    def objects(self, boxes: Boxes, camera: Camera, classes: Sequence[str]) -> tuple[np.ndarray, ...]:
+    def objects(
+        self, boxes: Boxes, camera: Camera, classes: Sequence[str], least_px: float = 8
+    ) -> tuple[np.ndarray, ...]:
         """The columns of `Targets` for the objects in view. Those mostly cut off, or tiny, are ignored regions."""
         whole = (boxes.box2d + 0.5) * self.scale - 0.5 - (self.left, self.top) * 2
         camera = camera.scaled(self.scale, self.scale).cropped(self.left, self.top)
@@ -55,7 +56,7 @@ class Crop:
         extent = cut[:, 2:] - cut[:, :2]
         visible = extent.prod(1) / np.maximum((whole[:, 2:] - whole[:, :2]).prod(1), 1e-6)
         index = np.array([classes.index(label) if label in classes else IGNORED for label in boxes.label], int)
-        index[(visible < _LEAST_VISIBLE) | (extent[:, 1] < _LEAST_HEIGHT_PX) | (boxes.center[:, 2] < 1)] = IGNORED
+        index[(visible < _LEAST_VISIBLE) | (extent[:, 1] < least_px) | (boxes.center[:, 2] < 1)] = IGNORED
         encoded = np.zeros((len(boxes), attributes.SIZE + 3))
         encoded[index >= 0] = attributes.encode(boxes[index >= 0], camera)
         return index[visible > 0], cut[visible > 0], encoded[visible > 0]

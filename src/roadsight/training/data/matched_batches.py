@@ -16,6 +16,7 @@ from roadsight.training.data.crops import Crop, channels_first, padded_targets
 from roadsight.training.detection_loss import Targets
 
 _SIZE = (256, 128)
+_LEAST_HEIGHT_PX = 3.5  # 15 cm at 25 m
 
 
 class FitterSamples:
@@ -62,5 +63,6 @@ class Reliefs:
             half = Crop(1.0, crop.left // 2, crop.top // 2, _SIZE[0] // 2, _SIZE[1] // 2, crop.mirrored)
             images.append(half.pixels(image, cv2.INTER_NEAREST))
             foreground = boxes.relabelled(np.where(boxes.label == DONT_CARE, DONT_CARE, UNKNOWN))
-            targets.append(replace(crop, left=2 * half.left, top=2 * half.top).objects(foreground, camera, [UNKNOWN]))
+            crop = replace(crop, left=2 * half.left, top=2 * half.top)
+            targets.append(crop.objects(foreground, camera, [UNKNOWN], _LEAST_HEIGHT_PX))
         return channels_first(images), padded_targets(targets)

@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 
 from roadsight.files import replacing
@@ -24,7 +23,7 @@ from roadsight.perception.volume import LearnedMatcher
 from roadsight.rig import Rig
 from roadsight.runtime.engine import Engine
 from roadsight.runtime.model_file import ModelFile
-from roadsight.sources.images import as_pair, rgb
+from roadsight.sources.images import as_pair, grey, rgb
 from roadsight.sources.labels import format_labels
 from roadsight.synthetic.insert import insert_obstacles
 from roadsight.synthetic.mesh import Mesh
@@ -51,15 +50,14 @@ def write_reliefs(
         patches = []
         for copy in range(copies):
             views = [rgb(view).copy() for view in pair]
-            count, spots = int(rng.integers(3, 10)), seen_ground(scene, rng)
+            count, spots = int(rng.integers(3, 9)), seen_ground(scene, rng)
             added = insert_obstacles(views, scene.rig, spots, present, count, rng, Props(library), scene.depth)
-            boxes = Boxes.join([present, added])
+            boxes, near = Boxes.join([present, added]), spots[spots[:, 2] < 26]
+            low = insert_obstacles(views, scene.rig, near, boxes, 3, rng, Props(library, low=True), scene.depth)
+            boxes = Boxes.join([boxes, low])
             matcher = SemiGlobalMatcher() if rng.random() < 0.15 else LearnedMatcher(engine)
             matched = _matched(views, scene.rig, matcher, rng)
-            road, focal_px = (
-                fit_road(matched),
-                engine.model.preset["training_focal_px"] * np.exp(rng.uniform(-0.15, 0.15)),
-            )
+            road, focal_px = fit_road(matched), engine.model.preset["focal_px"] * np.exp(rng.uniform(-0.25, 0.08))
             canvas = Canvas.for_detection(matched.rig.camera, matched.left.shape[::-1], road, focal_px)  # type: ignore[arg-type]
             boxes = _on_canvas(boxes, scene.rig.camera, canvas)
             samples[f"relief{copy}"], samples[f"camera{copy}"] = relief(matched, road, canvas), [*canvas.camera]
@@ -71,8 +69,10 @@ def write_reliefs(
 
 
 def _matched(pair: Sequence[np.ndarray], rig: Rig, matcher: Matcher, rng: np.random.Generator) -> Match:
-    left, right = (degraded(exposed(cv2.cvtColor(view, cv2.COLOR_RGB2GRAY), rng, 0.3), rng) for view in pair)
-    views = Views.of(left, right, rig, working_size(left.shape[::-1], left.size * rng.choice([1, 1, 1, 1, 0.7, 0.45])))
+    left, right = np.split(degraded(np.vstack([exposed(grey(view), rng, 0.3) for view in pair]), rng), 2)
+    views = Views.of(
+        left, right, rig, working_size(left.shape[::-1], left.size * rng.choice([1, 1, 1, 1, 1, 1, 0.7, 0.45]))
+    )
     return match(views, matcher, find_landmarks(views))
 
 
