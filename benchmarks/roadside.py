@@ -1,8 +1,8 @@
 """Measure rendered traffic, and compare each vehicle with its mesh.
 
-    python benchmarks/roadside.py OUT [--seeds 7 8] [--stereo outline] [--each]
+    python benchmarks/roadside.py OUT [--seeds 8 9] [--stereo outline] [--each]
 
-The sites are rendered into OUT once, about 2 GB a seed. Seeds 0 to 6 were used for tuning.
+The sites are rendered into OUT once, about 2 GB a seed. Seeds 0 to 7 were used for tuning.
 """
 
 import argparse
@@ -33,7 +33,7 @@ def compared(traffic, rows):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[7, 8])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[8, 9])
     parser.add_argument("--stereo", default="outline")
     parser.add_argument("--sites", nargs="+", default=list(SITES))
     parser.add_argument("--each", action="store_true", help="print every vehicle")

@@ -23,6 +23,7 @@ class Body:
     times: tuple[float, float]  # at which it began and ceased to be under the cameras
     velocity: float | None
     partial: bool
+    fleeting: bool  # lost before it had crossed the view
     evidence: float  # m² that agreed, over all frames
     photo: np.ndarray | None
     step_m: float

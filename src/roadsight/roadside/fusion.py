@@ -109,6 +109,7 @@ class _Stack:
             times=times,
             velocity=velocity and velocity * scale,
             partial=bool(np.sum(self.cut[:, cells] * solid) > 0.3 * solid.sum() or not self._shown(top, ends)),
+            fleeting=bool(0.3 < np.ptp(self.path[1]) < 0.45 * self.camera_height_m * np.ptp(self.slopes)),
             evidence=steady * float(np.sum(self.worth[:, cells] * solid) * STEP_M),
             photo=self.photo,
             step_m=scale * STEP_M,

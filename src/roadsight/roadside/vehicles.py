@@ -70,7 +70,8 @@ class Vehicle:
     def is_same_as(self, other: "Vehicle") -> bool:
         """Whether two corridors or two pairs found one thing."""
         (start, end), (other_start, other_end) = self.body.times, other.body.times
-        slack = 0.3 if self.body.partial and self.body.evidence < 0.2 * other.body.evidence else 0.02  # a fragment
+        fragment = (self.body.partial or self.body.fleeting) and self.body.evidence < 0.2 * other.body.evidence
+        slack = 0.3 if fragment else 0.02
         across, along, _ = np.abs(self.place - other.place)
         return bool(
             start <= other_end + slack
