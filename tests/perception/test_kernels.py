@@ -6,6 +6,7 @@ import pytest
 
 from roadsight.perception.contrast import local_contrast
 from roadsight.perception.disparity import steep
+from roadsight.perception.sliding import best_shift
 
 
 @pytest.mark.parametrize("shape", [(9, 10), (37, 61), (120, 333)])
@@ -25,3 +26,15 @@ def test_steep_disparity(reach):
     expected = (across > allowed) | (down > allowed + reach * 0.5)
     assert 0.05 < expected.mean() < 0.95
     assert np.array_equal(steep(disparity, reach, 2.55, 0.2, 0.5), expected)
+
+
+@pytest.mark.parametrize("true_px", [9.3, 10.0, 10.55])
+def test_sliding_finds_a_known_shift(true_px):
+    fine = cv2.GaussianBlur(np.random.default_rng(0).normal(0, 400, (40, 20 * 90)), (0, 0), 12, sigmaY=0.5)
+    left, right = (
+        (128 + np.roll(fine, -shift, 1)[:, ::20] / 2).clip(0, 255).astype(np.uint8)
+        for shift in (0, round(20 * true_px))
+    )
+    pixels = np.indices((30, 20)).reshape(2, -1).T + (30, 10)
+    assert 10 + best_shift(left, right, pixels, np.full(600, 10.0)) == pytest.approx(true_px, abs=0.06)
+    assert best_shift(left, right[::-1].copy(), pixels, np.full(600, 10.0)) == 0

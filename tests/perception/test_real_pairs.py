@@ -5,7 +5,7 @@ import json
 import pytest
 
 
-@pytest.mark.parametrize(("folder", "most"), [("kitti2015", 4.4), ("drivingstereo", 1.8), ("middlebury", 8.0)])
+@pytest.mark.parametrize(("folder", "most"), [("kitti2015", 2.9), ("drivingstereo", 1.3), ("middlebury", 5.0)])
 def test_depth(data, cli, folder, most):
     assert json.loads(cli("eval", "depth", data / folder, "--json")[1])["d1_percent"] <= most
 

@@ -14,7 +14,7 @@ from roadsight.synthetic.demo import RIG
 
 def test_int8_agrees_with_onnx_runtimes_float32(scene, street):
     exact = Pipeline(RIG, runtime="onnxruntime")(street.left, street.right)
-    assert np.median(np.abs(exact.disparity - scene.disparity)) < 0.06
+    assert np.median(np.abs(exact.disparity - scene.disparity)) < 0.025
     ours, theirs = (np.sort(x.objects.center[:, 2]) for x in (scene, exact))
     assert ours == pytest.approx(theirs, rel=0.015)
 

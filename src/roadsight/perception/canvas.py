@@ -25,6 +25,7 @@ class Grid(NamedTuple):
     disparity: np.ndarray  # (N, M) fx × baseline / z
     agreement: np.ndarray
     grey: np.ndarray
+    pixels: np.ndarray  # (N, M, 2) column and row in the match
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,6 +120,7 @@ def _sample(
     offset_px: float,
 ) -> tuple[np.ndarray, ...]:
     rays, values = np.empty((len(slopes), counts[0] * counts[1], 2)), np.empty((3, len(slopes), counts[0] * counts[1]))
+    pixels = np.empty(rays.shape, np.int64)
     for box in range(len(slopes)):
         left, top, right, bottom = slopes[box]
         for index in range(rays.shape[1]):
@@ -129,10 +131,11 @@ def _sample(
             row = round((to_image[1, 0] * x + to_image[1, 1] * y + to_image[1, 2]) / scale)
             u, v = min(max(column, 0), grey.shape[1] - 1), min(max(row, 0), grey.shape[0] - 1)
             rays[box, index, 0], rays[box, index, 1] = x, y
+            pixels[box, index, 0], pixels[box, index, 1] = u, v
             values[0, box, index] = (disparity[v, u] + offset_px) * scale
             values[1, box, index] = agreement[v // 2, u // 2] * (u == column and v == row)
             values[2, box, index] = grey[v, u]
-    return rays, values[0], values[1], values[2]
+    return rays, values[0], values[1], values[2], pixels
 
 
 def _extent(camera: Camera, size: tuple[int, int], camera_from_canvas: np.ndarray) -> np.ndarray:

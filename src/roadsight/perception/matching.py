@@ -49,6 +49,7 @@ class Match:
     agreement: np.ndarray  # correlation of the left view with the right one, shifted by the disparity
     seen: np.ndarray  # uint8: 1 where agreeing texture is near, 0 where the disparity is a guess
     measured: np.ndarray | None = None  # at the working size: where a sparse matcher had an answer
+    contrast: tuple[np.ndarray, np.ndarray] | None = None  # of both views, unless the disparity must stay as it is
 
     @cached_property
     def half_rig(self) -> Rig:
@@ -79,7 +80,8 @@ def match(views: Views, matcher: Matcher, landmarks: Landmarks) -> Match:
     cv2.max(disparity, -views.rig.disparity_offset_px, dst=disparity)
     support = cv2.blur(cv2.compare(agreement, AGREED, cv2.CMP_GT), _SUPPORT)
     seen = (support > 20) | (cv2.blur(agreement, _SUPPORT) > _FAINTLY_AGREED)
-    return Match(views.rig, views.grey[0], disparity, agreement, seen.view(np.uint8), measured)
+    contrast = None if matcher.foreign else views.contrast
+    return Match(views.rig, views.grey[0], disparity, agreement, seen.view(np.uint8), measured, contrast)
 
 
 def _agreed_share(agreement: np.ndarray) -> float:

@@ -16,9 +16,11 @@ from roadsight.perception.canvas import Canvas
 from roadsight.perception.detector import Detections
 from roadsight.perception.matching import Match
 from roadsight.perception.shapes import cast, shape_of
+from roadsight.perception.sliding import best_shift
 
 _GRID = (28, 18)
-_NOISE_PX = 0.3
+_NOISE_PX, _SLIGHT_PX = 0.3, 0.12
+_CORE = np.array([0.9, 0.88, 1.0])  # of a box: what lies within it is not background
 _WORTH = 15.0  # independent measurements in a whole surface
 # Real paint and glass mirror far things, which pulls a road user's disparity down: by 0.11 px on held-out KITTI pairs.
 # That shrinks with the baseline, so it is held as inverse depth, up to that many pixels.
@@ -54,16 +56,23 @@ def guessed_boxes(found: Detections, canvas: Canvas) -> Boxes:
 
 def measured_boxes(guess: Boxes, canvas: Canvas, match: Match) -> tuple[Boxes, np.ndarray]:
     """The boxes where the views put them, and the share of each one's surface that was found there."""
-    rays, disparity, agreement, _ = canvas.sample(match, guess.box2d, _GRID)
+    rays, disparity, agreement, _, pixels = canvas.sample(match, guess.box2d, _GRID)
     stereo = match.rig.camera.fx * match.rig.baseline_m
     disparity += min(_SHORTFALL_PER_M * stereo, _MOST_SHORTFALL_PX)
     weight = np.clip(agreement, 0.2, 1) ** 2 * (agreement != 0)
     widths = (guess.box2d[:, 2] - guess.box2d[:, 0]) / canvas.camera.fx
+    in_views = match.disparity[pixels[..., 1], pixels[..., 0]] - match.rig.correction_px(pixels[..., 0])
     fits = np.zeros((len(guess), 8))
     for index, label in enumerate(guess.label):
-        seen = rays[index], disparity[index], weight[index]
+        seen, shape, trust = (
+            (rays[index], disparity[index], weight[index]),
+            shape_of(label),
+            _TRUST.get(label, _VEHICLE),
+        )
         box = guess.center[index], guess.size[index], guess.yaw[index], widths[index]
-        fits[index] = _fit(*seen, stereo, shape_of(label), *box, _TRUST.get(label, _VEHICLE))
+        fits[index] = _fit(*seen, stereo, shape, *box, trust)
+        if match.contrast and trust is _VEHICLE:
+            _slide(fits[index], *seen, stereo, shape, pixels[index], in_views[index], *match.contrast)
     return replace(guess, center=fits[:, :3], size=fits[:, 3:6], yaw=wrap_angle(fits[:, 6])), fits[:, 7]
 
 
@@ -148,6 +157,32 @@ def _fit(
         x, z, yaw = x + step[0], max(z + step[1], 0.2), yaw + step[2]
     size = guessed_size * (z / guess[2]) ** follows
     return x, guess[1] * z / guess[2], z, size[0], size[1], size[2], yaw, share
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _slide(
+    fit: np.ndarray,
+    rays: np.ndarray,
+    disparity: np.ndarray,
+    weight: np.ndarray,
+    stereo: float,
+    shape: np.ndarray,
+    pixels: np.ndarray,
+    in_views: np.ndarray,
+    left: np.ndarray,
+    right: np.ndarray,
+) -> None:
+    """Move a fitted box along its ray to where the views agree, but for its roof and for what stands in front of it.
+
+    `in_views` is `disparity` as the views show it.
+    """
+    surface, core = cast(rays, shape, fit[:3], fit[3:6], fit[6]), cast(rays, shape, fit[:3], fit[3:6] * _CORE, fit[6])
+    nearer = stereo / np.maximum(surface[:, 0], 0.1) - disparity
+    own = (core[:, 0] > 0) & (surface[:, 1] > 0.1) & (surface[:, 1] < 0.75) & (weight > 0) & (nearer > -2 * _NOISE_PX)
+    shift = best_shift(left, right, pixels[own], (in_views + nearer)[own])
+    # A slight shift is within the noise, and nearby a class's shape is too rough to be worth more than the matcher.
+    shift *= shift**2 / (shift**2 + _SLIGHT_PX**2) / (1 + (_VEHICLE.surface_m * stereo / fit[2] ** 2 / 0.25) ** 2)
+    fit[:3] /= max(1 + shift * fit[2] / stereo, 0.5)
 
 
 @njit(cache=True, inline="always")

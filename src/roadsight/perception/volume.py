@@ -28,13 +28,14 @@ class LearnedMatcher(Matcher):
 
     def __call__(self, views: Views) -> np.ndarray:
         width, height = views.size
-        top, left = -height % _MULTIPLE, -width % _MULTIPLE  # padding disturbs its edge, and these two matter least
-        batch = np.empty((2, top + height, left + width, 2), np.uint8)
+        # Padding below would disturb the nearest road, and on the left it would pass for what one camera alone sees.
+        top, right = -height % _MULTIPLE, -width % _MULTIPLE
+        batch = np.empty((2, top + height, width + right, 2), np.uint8)
         for padded, channels in zip(batch, zip(views.contrast, views.grey, strict=True), strict=True):
-            cv2.copyMakeBorder(cv2.merge(channels), top, 0, left, 0, cv2.BORDER_REPLICATE, dst=padded)
+            cv2.copyMakeBorder(cv2.merge(channels), top, 0, 0, right, cv2.BORDER_REPLICATE, dst=padded)
         logits, blend = self._engine("match", batch)
-        disparity = resized_disparity(read_volume(logits[0], blend[0]), (left + width, top + height))
-        return np.ascontiguousarray(disparity[top:, left:])
+        disparity = resized_disparity(read_volume(logits[0], blend[0]), (width + right, top + height))
+        return np.ascontiguousarray(disparity[top:, :width])
 
 
 def read_volume(logits: np.ndarray, blend: np.ndarray) -> np.ndarray:

@@ -62,7 +62,9 @@ def _earliest(graph: onnx.GraphProto, ranges: Mapping[str, Sequence[float]]) -> 
             for name in sources
             for reader in readers[name]
         )
-        if own and made.issuperset(sources) and all(alike):
+        # OpenVINO's convolutions give slightly wrong sums for signed values that were rounded further up.
+        signed = own and own[0] < 0 and any(reader.op_type == "Conv" for reader in readers[node.output[0]])
+        if own and not signed and made.issuperset(sources) and all(alike):
             wanted |= dict.fromkeys(sources, own)
     moved = (node for node in graph.node if node.op_type in _MOVING)
     passed = {node.output[0] for node in moved if node.input[0] in made and node.input[0] in wanted}

@@ -88,7 +88,7 @@ def _patches(boxes: Boxes, canvas: Canvas, matched: Match, rng: np.random.Genera
     boxes = boxes[np.repeat(np.arange(len(boxes)), repeats)]
     if not len(boxes):
         return np.zeros((0, SIDE, SIDE, CHANNELS), np.uint8), np.zeros((0, QUALITY))
-    spread = 0.5 + 0.04 * np.tile(boxes.box2d[:, 2:] - boxes.box2d[:, :2], 2)
+    spread = 0.5 + 0.04 * np.tile(np.abs(boxes.box2d[:, 2:] - boxes.box2d[:, :2]), 2)
     patches = Patches.cut(boxes.box2d + rng.normal(0, spread), canvas, matched)
     answers = patches.encode(boxes)
     found = np.abs(answers[:, OFFSET]).max(1) < 6
