@@ -24,18 +24,19 @@ class LearnedMatcher(Matcher):
         self._engine = engine
 
     def range_px(self, width: int) -> float:
-        return NEAREST_PX - 2 * LEVEL_PX
+        return (NEAREST_PX - 2 * LEVEL_PX) * width / (width + -width % _MULTIPLE)
 
     def __call__(self, views: Views) -> np.ndarray:
         width, height = views.size
-        # Padding below would disturb the nearest road, and on the left it would pass for what one camera alone sees.
-        top, right = -height % _MULTIPLE, -width % _MULTIPLE
-        batch = np.empty((2, top + height, width + right, 2), np.uint8)
+        # Padding disturbs the depth beside it. At the top that matters little, and sideways the views are stretched.
+        top, wide = -height % _MULTIPLE, width + -width % _MULTIPLE
+        batch = np.empty((2, top + height, wide, 2), np.uint8)
         for padded, channels in zip(batch, zip(views.contrast, views.grey, strict=True), strict=True):
-            cv2.copyMakeBorder(cv2.merge(channels), top, 0, 0, right, cv2.BORDER_REPLICATE, dst=padded)
+            cv2.merge([cv2.resize(channel, (wide, height)) for channel in channels], dst=padded[top:])
+            padded[:top] = padded[top]
         logits, blend = self._engine("match", batch)
-        disparity = resized_disparity(read_volume(logits[0], blend[0]), (width + right, top + height))
-        return np.ascontiguousarray(disparity[top:, :width])
+        half = read_volume(logits[0], blend[0]) * np.float32(width / wide)
+        return resized_disparity(half, (width, top + height))[top:]
 
 
 def read_volume(logits: np.ndarray, blend: np.ndarray) -> np.ndarray:
