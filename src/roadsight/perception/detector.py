@@ -36,6 +36,7 @@ class Detections:
     appearance: Appearance
     obstacle_box2d: np.ndarray
     obstacle_anomaly: np.ndarray
+    obstacle_foreground: np.ndarray
 
 
 class Detector:
@@ -98,6 +99,7 @@ class Detector:
             looks,
             shape_boxes[unnamed],
             anomaly[unnamed],
+            foreground[unnamed],
         )
 
     def fit_obstacles(self, box2d: np.ndarray, anomaly: np.ndarray, canvas: Canvas, match: Match) -> Boxes:

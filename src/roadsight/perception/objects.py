@@ -22,6 +22,9 @@ def locate(found: Detections, detector: Detector, canvas: Canvas, match: Match, 
     """Known objects ranged and obstacles fitted: in the frame and pixels of `rig`, best first."""
     ranged = aside(_known, found, canvas, match)
     obstacles = detector.fit_obstacles(found.obstacle_box2d, found.obstacle_anomaly, canvas, match)
+    # A class that was too weak to name a thing has lowered its anomaly, and must not hide it by that.
+    floor = _floor(found.obstacle_foreground, 2 * (found.obstacle_foreground - found.obstacle_anomaly))
+    obstacles = replace(obstacles, score=np.maximum(obstacles.score, floor))
     known, plausible = ranged()
     # What looks like a van, and measures a metre across, is an obstacle after all.
     anomaly = found.foreground - found.score * plausible
@@ -47,10 +50,13 @@ def _known(found: Detections, canvas: Canvas, match: Match) -> tuple[Boxes, np.n
     plausible = 1 / (1 + (np.log(boxes.center[:, 2] / guess.center[:, 2]) / 0.25) ** 2)
     roughness = 0.2 * boxes.center[:, 2] ** 2 / (rig.camera.fx * rig.baseline_m) / boxes.size[:, 0]
     placed = np.minimum(1, 1.6 * fit * found.appearance.quality / (1 + 4 * roughness))
-    # A box that is well placed ranks first. One that both branches see is reported, however rough its range.
-    score = found.score**0.7 * (1 + placed) * (1 + plausible) / 4
-    floor = REPORTED_SCORE * np.minimum(1.05, np.minimum(found.foreground, 2 * found.score) / 0.6)
-    return replace(boxes, score=np.maximum(score, floor)), plausible
+    score = found.score**0.7 * (1 + placed) * (1 + plausible) / 4  # a box that is well placed ranks first
+    return replace(boxes, score=np.maximum(score, _floor(found.foreground, found.score))), plausible
+
+
+def _floor(foreground: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """What both branches see is reported, however rough its range or doubtful its class."""
+    return REPORTED_SCORE * np.minimum(1.05, np.minimum(foreground, 2 * known) / 0.6)
 
 
 def _inside_a_better_one(boxes: Boxes) -> np.ndarray:
