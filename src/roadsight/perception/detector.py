@@ -7,7 +7,7 @@ import numpy as np
 
 from roadsight.geometry import Boxes, Camera, Road
 from roadsight.geometry.boxes import CLASSES, UNKNOWN
-from roadsight.geometry.overlap import iou_2d
+from roadsight.geometry.overlap import covered_2d, iou_2d
 from roadsight.perception import attributes
 from roadsight.perception.attributes import Appearance
 from roadsight.perception.canvas import CANVAS_PIXELS, Canvas
@@ -73,8 +73,10 @@ class Detector:
         chances[:, self._added] *= chances[:, self._added] > chances[:, -1:]
         known = chances[:, :-1].max(1)
         overlaps = iou_2d(shape_boxes, boxes)
-        # MNPF. Neighbouring queries can settle on one object, so the best of them speaks for its class.
-        anomaly = np.maximum(foreground - (known * (overlaps > 0.5)).max(1).clip(min=known), 0)
+        # MNPF. Neighbouring queries can settle on one object, so the best of them speaks for its class. So does one
+        # that fills much of a shape, which has then run on into the next car.
+        same = (overlaps > 0.5) | ((overlaps > 0.35) & (covered_2d(boxes, shape_boxes).T > 0.85))
+        anomaly = np.maximum(foreground - (known * same).max(1).clip(min=known), 0)
         # Where the left branch sees an obstacle too, its outline is the sharper one.
         trust = (chances[:, -1] * (np.diag(overlaps) > 0.4))[:, None]
         shape_boxes = shape_boxes + trust * (boxes - shape_boxes)

@@ -68,7 +68,7 @@ class Terrain:
         centre, slope = (canvas.camera.cx, canvas.camera.cy), rig.baseline_m / road.camera_height
         step = corridor.step_m(road) / road.camera_height
         profile, ends = _follow_road(disparity, state, centre, slope, corridor.width / 2 / rig.baseline_m, step)
-        height = _heights(disparity, state, profile, rig.baseline_m)
+        height = _heights(disparity, state, profile, max(float(disparity.max()), 1), rig.baseline_m)
         # Matching blurs a small thing down to about half its height, so what stands out from both sides counts double.
         bump = cv2.morphologyEx(np.maximum(height, 0), cv2.MORPH_TOPHAT, np.ones((1, _SMALL_PX), np.uint8))
         risen = _risen(height + bump, disparity, corridor.step_m(road), canvas.camera.cy, rig.baseline_m)
@@ -191,24 +191,27 @@ def _risen(height: np.ndarray, disparity: np.ndarray, step_m: float, horizon: fl
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _heights(disparity: np.ndarray, state: np.ndarray, profile: np.ndarray, baseline_m: float) -> np.ndarray:
+def _heights(
+    disparity: np.ndarray, state: np.ndarray, profile: np.ndarray, most_px: float, baseline_m: float
+) -> np.ndarray:
     rows, columns = disparity.shape
     start = np.argmax(profile > 0)
-    levels = np.arange(0, int(4 * disparity.max()) + 2) / 4
+    levels = np.arange(0, int(4 * most_px) + 2) / 4
     flat = (profile[-1] - profile[max(start, rows - 20)]) / max(1, rows - 1 - max(start, rows - 20))
     # The row in which the road has each disparity, which for things nearer than the first road is below the view.
     foot = np.interp(levels, profile[start:], np.arange(start, rows)) + np.maximum(levels - profile[-1], 0) / max(
         flat, 1e-3
     )
-    height = np.full((rows, columns), -1e9, np.float32)
+    table, height = foot.astype(np.float32), np.full((rows, columns), -1e9, np.float32)
     for v in range(rows):
-        for u in range(1, columns - 1):
-            here = disparity[v, u]
-            if state[v, u] < 2 or here < _LEAST_PX / 2:
-                continue
-            before, after = here - disparity[v, u - 1], disparity[v, u + 1] - here
-            if before * after > 0 and min(abs(before), abs(after)) > 0.3 + 0.02 * here:
-                continue
-            level = int(4 * here)
-            height[v, u] = (foot[level] + (4 * here - level) * (foot[level + 1] - foot[level]) - v) * baseline_m / here
+        row, seen, own = disparity[v], state[v], height[v]
+        for u in range(columns - 2):  # without branches, so that it vectorises
+            here = max(row[u + 1], np.float32(_LEAST_PX / 4))
+            before, after = here - row[u], row[u + 2] - here
+            flies = (before * after > 0) & (min(abs(before), abs(after)) > np.float32(0.3) + np.float32(0.02) * here)
+            level = min(np.uint32(np.float32(4) * here), np.uint32(len(table) - 2))
+            low, high = table[level], table[level + np.uint32(1)]
+            base = low + (np.float32(4) * here - np.float32(level)) * (high - low)
+            known = (seen[u + 1] == 2) & (here >= _LEAST_PX / 2) & (not flies)
+            own[u + 1] = (base - np.float32(v)) * np.float32(baseline_m) / here if known else np.float32(-1e9)
     return height

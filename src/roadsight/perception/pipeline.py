@@ -91,7 +91,7 @@ class Pipeline:
         find_boxes = finder.start(pair, aside)
         segmented = aside(segmenter, pair.left) if segmenter else lambda: None
         full = (pair.left.shape[1], pair.left.shape[0])
-        scene = Scene.blind(pair.left.copy(), pair.rig, self.corridor, previous)  # a camera may reuse its buffer
+        scene = Scene.blind(pair.left, pair.rig, self.corridor, previous)
         lap("rectify")
 
         views = Views.of(pair.left, pair.right, pair.rig, self._working_size(full), in_colour=matcher.foreign)
@@ -136,7 +136,7 @@ class Pipeline:
         rectify = self._rectifier.choose(rig, left, right, corrected=not self.parts.matcher.foreign)
         if self.size and not self.parts.finder.needs_full_size:
             rectify = reduced(rectify, (left.shape[1], left.shape[0]), self.size)
-        left, right = rectify(left, right)
+        left, right = rectify(left, right) if rectify.maps else (left.copy(), right)  # a camera may reuse its buffer
         width, height = self._working_size((left.shape[1], left.shape[0]))
         wanted = 1.5 * width * height if self.size else width * height if self._pace else np.inf
         return Pair(left, right, rectify.rig, min(CANVAS_PIXELS, wanted))
