@@ -1,6 +1,6 @@
 """Time a scene beside OpenCV's default SGBM, in one run.
 
-    python benchmarks/speed.py [FOLDER] [--stages] [--sizes] [--cold]
+    python benchmarks/speed.py [FOLDER] [--stages] [--sizes] [--cold] [--paper]
 
 FOLDER is anything that `roadsight run` reads. Without it, the demo's street is used.
 """
@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
@@ -41,6 +42,24 @@ def beside_sgbm(pipeline, pairs):
     return f"{ours:6.1f} ms, default SGBM {peer:6.1f} ms, ratio {ours / peer:.2f}; 3-way SGBM {quick:6.1f} ms"
 
 
+def paper_beside_sgbm(pipeline, pairs):
+    """The `ddstereo` preset in eager float32. Untrained weights take as long as trained ones."""
+    import torch
+
+    from roadsight.perception.paper_detector import PaperDetector
+    from roadsight.training.models import build
+    from roadsight.training.presets import DDStereoPreset
+
+    preset = DDStereoPreset(rig=(744, 754, 0.54))
+    model, detector = build(preset).eval().requires_grad_(False), PaperDetector(asdict(preset))
+    works = [
+        (partial(model.detect, torch.from_numpy(detector.views(*p[:2]))), default_sgbm(*p[:2]), partial(pipeline, *p))
+        for p in pairs
+    ]
+    paper, peer, ours = np.median([[*map(milliseconds, own)] for own in works], axis=0)
+    return f"{paper:6.1f} ms, default SGBM {peer:6.1f} ms, ratio {paper / peer:.2f}; {paper / ours:.1f} times ours"
+
+
 def resized_pair(frame, width):
     scale = width / frame.left.shape[1]
     size = (width, round(scale * frame.left.shape[0]))
@@ -65,6 +84,7 @@ def main(scratch):
     parser.add_argument("--stages", action="store_true", help="profile the calls within a scene")
     parser.add_argument("--sizes", action="store_true", help="other image sizes, and the other configurations")
     parser.add_argument("--cold", action="store_true", help="whole commands, with the cache warm")
+    parser.add_argument("--paper", action="store_true", help="DDStereo in eager PyTorch too")
     options = parser.parse_args()
     folder = options.folder or scratch / "demo"
     if not options.folder:
@@ -87,6 +107,8 @@ def main(scratch):
         for name, settings in (("float32", {"exact": True}), ("ONNX Runtime", {"runtime": "onnxruntime"}),
                                ("no weights", {"model": None, "stereo": "sgbm"})):  # fmt: skip
             print(f"{name:<26}", beside_sgbm(Pipeline(**settings), pairs[::4]))
+    if options.paper:
+        print(f"{'ddstereo, eager':<26}", paper_beside_sgbm(pipeline, pairs[::3]))
     if options.stages:
         with cProfile.Profile() as profile:
             for pair in pairs:

@@ -3,13 +3,17 @@ import pytest
 
 torch = pytest.importorskip("torch")
 
+from roadsight.geometry import Boxes
+from roadsight.geometry.overlap import iou_bev_and_3d
 from roadsight.perception import attributes
+from roadsight.perception.patches import QUALITY, unit_boxes
 from roadsight.perception.volume import LEVELS, read_volume
 from roadsight.runtime.engine import Engine
 from roadsight.runtime.model_file import BUILTIN, ModelFile
 from roadsight.synthetic.demo import RIG
 from roadsight.training import export
 from roadsight.training.data.crops import Crop
+from roadsight.training.fitter_loss import soft_overlap
 from roadsight.training.matcher_loss import half_size_disparity
 from roadsight.training.models import example_inputs
 from roadsight.training.networks.matcher import as_maps, as_rows, correlation
@@ -26,6 +30,13 @@ def test_training_and_inference_read_the_same_disparity(rng):
     logits, blend = rng.normal(0, 3, (6, 7, LEVELS)).astype(np.float32), rng.normal(0, 1, (6, 7, 36)).astype(np.float32)
     trained = half_size_disparity(torch.from_numpy(logits)[None], torch.from_numpy(blend).permute(2, 0, 1)[None])
     assert np.allclose(read_volume(logits, np.exp(blend)), trained[0], atol=1e-3)
+
+
+def test_the_fitters_soft_overlap_is_near_the_exact_one(rng):
+    answers, wanted = rng.normal(0, 0.2, (2, 60, QUALITY))
+    blank = np.zeros(60)
+    exact = iou_bev_and_3d(*(Boxes(blank, blank, blank, *unit_boxes(x), blank) for x in (answers, wanted)))[1]
+    assert np.allclose(soft_overlap(*map(torch.from_numpy, (answers, wanted))), exact.diagonal(), atol=0.03)
 
 
 def test_a_mirrored_crops_targets_decode_to_the_mirrored_objects(street):

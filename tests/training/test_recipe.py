@@ -43,6 +43,6 @@ def test_the_recipe_goes_on_from_the_shipped_model(tmp_path, street, street_fold
     changed = {
         name.split(".")[0] for name in before if name.endswith("weight") and not torch.equal(before[name], after[name])
     }
-    assert changed == {"matcher", "appearance", "foreground", "fitter"}
+    assert changed == {"matcher", "appearance", "inspector", "foreground", "fitter"}
     assert len(ModelFile(path).ranges) == len(ModelFile().ranges)
     assert np.sum(Pipeline(RIG, model=path)(street.left, street.right).objects.label == "car") >= 5

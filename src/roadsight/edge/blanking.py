@@ -13,7 +13,7 @@ _MARGIN, _MARGIN_PX = 0.15, 3
 
 def found_in(detector: Detector, view: np.ndarray, rig: Rig, road: Road | None = None) -> np.ndarray:
     """Rectangles (N, 4) around all in one image that may be a person or a vehicle."""
-    found = detect_left(detector, view, rig, road or CAR_ROOF)
+    found = detect_left(detector, view, rig, road or CAR_ROOF, closely=False)  # whatever may be a person is covered
     # What is large and real is found with confidence, and what is large and false would cover much of the road.
     side = np.sqrt(np.prod(found.box2d[:, 2:] - found.box2d[:, :2], axis=1) / np.prod(view.shape[:2]))
     return _grown(found.box2d[found.score > np.minimum(0.07 + side / 2, 0.3)], view.shape)

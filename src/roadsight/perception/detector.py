@@ -1,5 +1,6 @@
 """The two branches and their decoders: which things are where in the image, and what they look like."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import cv2
@@ -11,6 +12,7 @@ from roadsight.geometry.overlap import covered_2d, iou_2d
 from roadsight.perception import attributes
 from roadsight.perception.attributes import Appearance
 from roadsight.perception.canvas import CANVAS_PIXELS, Canvas
+from roadsight.perception.close_ups import PEOPLE, out_of_windows, windows_around
 from roadsight.perception.matching import Match
 from roadsight.perception.patches import QUALITY, Patches
 from roadsight.perception.relief import RELIEF_CHANNELS
@@ -18,10 +20,13 @@ from roadsight.runtime.engine import Engine
 
 LEAST_SCORE = 0.05
 _LEAST_CLASS_SCORE = 0.01  # for the left branch alone, whose whole precision curve is wanted
-FITTED_AT_ONCE = 4
+AT_ONCE = 4  # patches or close-ups
 _USUAL_OBSTACLES, _MOST_OBSTACLES = 8, 24
 _FAINT = 0.15  # candidates under this score are fitted only up to the usual number
 _SAME_OBJECT_IOU = 0.55
+_WORTH_INSPECTING = 0.06
+_INSPECTOR_SAY = 0.65  # in a person's score and box
+_UNINSPECTED = 0.3  # what inspection usually leaves of a faint chance
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +50,8 @@ class Detector:
         self._classes = np.array(engine.model.preset["classes"])  # the last is `unknown`
         self._added = ~np.isin(self._classes, (*CLASSES, UNKNOWN))
         self._focal_px = engine.model.preset["focal_px"]
+        inspects = bool(engine.model.preset.get("inspector_depths"))
+        self._people = np.flatnonzero(np.isin(self._classes, PEOPLE) & inspects)
 
     def canvas(
         self, camera: Camera, size: tuple[int, int], road: Road | None, most_pixels: float = CANVAS_PIXELS
@@ -58,10 +65,16 @@ class Detector:
     def feel(self, relief: np.ndarray) -> list[np.ndarray]:
         return self._engine("feel", relief[None])
 
-    def detect(self, looked: list[np.ndarray], felt: list[np.ndarray] | None) -> Detections:
+    def detect(
+        self,
+        looked: list[np.ndarray],
+        felt: list[np.ndarray] | None,
+        close_up: Callable[[np.ndarray], np.ndarray] | None,
+    ) -> Detections:
         """What the two branches' maps hold. Without the second, only the known classes can be found.
 
         A thing has one class, unless nothing was felt: then each class that it may have is given with its own score.
+        `close_up` gives the picture of a window on the canvas.
         """
         rows, columns = looked[0].shape[2:]
         shapes = felt or self.feel(np.zeros((4 * rows, 4 * columns, RELIEF_CHANNELS), np.uint8))
@@ -71,6 +84,8 @@ class Detector:
         chances, foreground = sigmoid(logits), sigmoid(shape_logits[:, 0]) * (felt is not None)
         # A class that a user added was an obstacle before, so it must look more like itself than like any obstacle.
         chances[:, self._added] *= chances[:, self._added] > chances[:, -1:]
+        if close_up and len(self._people):
+            self._inspect(chances, boxes, close_up)
         known = chances[:, :-1].max(1)
         overlaps = iou_2d(shape_boxes, boxes)
         # MNPF. Neighbouring queries can settle on one object, so the best of them speaks for its class. So does one
@@ -106,14 +121,33 @@ class Detector:
 
     def fit_obstacles(self, box2d: np.ndarray, anomaly: np.ndarray, canvas: Canvas, match: Match) -> Boxes:
         """Boxes in the canvas's frame for things of no known class."""
-        count = len(anomaly)
-        if not count:
+        if not len(anomaly):
             return Boxes.of([])
         patches = Patches.cut(box2d, canvas, match)
-        batches = np.resize(patches.pixels, (-(-count // FITTED_AT_ONCE), FITTED_AT_ONCE, *patches.pixels.shape[1:]))
-        answers = np.concatenate([self._engine("fit", batch)[0].astype(np.float64) for batch in batches])[:count]
+        answers = self._in_batches("fit", patches.pixels)
         boxes = patches.decode(answers, anomaly)
         return replace(boxes, score=boxes.anomaly * (0.6 + 0.6 * np.minimum(sigmoid(answers[:, QUALITY]), 2 / 3)))
+
+    def _inspect(self, chances: np.ndarray, boxes: np.ndarray, close_up: Callable[[np.ndarray], np.ndarray]) -> None:
+        """Mend the chances and boxes of the queries that may be people."""
+        first = chances[:, self._people]
+        likeliest = first.max(1) * (first.max(1) >= chances[:, :-1].max(1))
+        chosen = _distinct(boxes, likeliest, least=_WORTH_INSPECTING)
+        chosen = chosen[: AT_ONCE * max(1, -(-np.sum(likeliest[chosen] > _FAINT) // AT_ONCE))]
+        same = iou_2d(boxes[chosen], boxes) > _SAME_OBJECT_IOU
+        chances[:, self._people] *= _UNINSPECTED * ~same.any(0, keepdims=True).T
+        if len(chosen):
+            windows = windows_around(boxes[chosen])
+            answers = self._in_batches("inspect", np.stack([close_up(window) for window in windows]))
+            second = sigmoid(answers[:, [*map(PEOPLE.index, self._classes[self._people])]])
+            first = (same[..., None] * first).max(1).clip(min=0.02)
+            chances[np.ix_(chosen, self._people)] = first * (second / first) ** _INSPECTOR_SAY
+            boxes[chosen] += _INSPECTOR_SAY * (out_of_windows(answers[:, -4:], windows) - boxes[chosen])
+
+    def _in_batches(self, stage: str, pixels: np.ndarray) -> np.ndarray:
+        """A stage is compiled for one size of batch. Its outputs come side by side."""
+        batches = np.resize(pixels, (-(-len(pixels) // AT_ONCE), AT_ONCE, *pixels.shape[1:]))
+        return np.vstack([np.hstack(self._engine(stage, batch), dtype=np.float64) for batch in batches])[: len(pixels)]
 
 
 def image_boxes(box2d: np.ndarray, canvas: Canvas, camera: Camera, size: tuple[int, int]) -> np.ndarray:

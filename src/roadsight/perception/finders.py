@@ -3,11 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from roadsight.geometry import Boxes, Road
 from roadsight.perception.canvas import Canvas
+from roadsight.perception.close_ups import close_up
 from roadsight.perception.clusters import find_clusters
 from roadsight.perception.detector import Detector
 from roadsight.perception.free_space import Terrain
@@ -70,7 +72,7 @@ class CompactFinder(Finder):
                 early()
             looked = early if early and right else aside(look, canvas)
             felt = detector.feel(relief(match, road, canvas))
-            found = detector.detect(looked(), felt)
+            found = detector.detect(looked(), felt, partial(close_up, pair.left, canvas.to_image(camera)))
             return locate(found, detector, canvas, match, pair.rig, aside), canvas.camera_from_canvas
 
         return finish

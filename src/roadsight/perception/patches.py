@@ -18,6 +18,7 @@ _CONTEXT = 1.4
 # An answer: the centre's offset across, down and along the ray; the footprint's mean log side; its elongation
 # as a vector at twice its angle, so that a square needs no heading; log height; and the logit of the overlap to expect.
 OFFSET, FOOTPRINT, ELONGATION, HEIGHT, QUALITY, ANSWERS = slice(0, 3), 3, slice(4, 6), 6, 7, 8
+MIRRORED = [OFFSET.start, ELONGATION.stop - 1]  # these change their sign in a mirror
 
 
 @dataclass(frozen=True, eq=False)

@@ -108,7 +108,7 @@ def _trace(model: Model) -> onnx.ModelProto:
     weights = _weights(model)
     merged = helper.make_graph([], model.preset.name, [], [])
     for name, inputs in example_inputs(model).items():
-        axes = {"decode": (2, 3), "fit": (), "detect": ()}.get(name, (1, 2))
+        axes = {"decode": (2, 3), "fit": (), "inspect": (), "detect": ()}.get(name, (1, 2))
         free = tuple(dict.fromkeys(axes, torch.export.Dim.DYNAMIC) for _ in inputs)
         program = torch.onnx.export(
             _Stage(model, name).eval(),

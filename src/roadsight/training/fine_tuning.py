@@ -1,4 +1,4 @@
-"""Adapting a compact model's left branch to a user's labelled frames and class names."""
+"""Adapting a compact model's left branch and inspector to a user's labelled frames and class names."""
 
 import copy
 import logging
@@ -16,6 +16,7 @@ from roadsight.geometry import Boxes
 from roadsight.geometry.boxes import DONT_CARE, UNKNOWN
 from roadsight.geometry.overlap import iou_2d
 from roadsight.perception.attributes import SIZE
+from roadsight.perception.close_ups import PEOPLE
 from roadsight.perception.detector import Detector
 from roadsight.perception.one_view import detect_left
 from roadsight.runtime.engine import Engine
@@ -27,7 +28,9 @@ from roadsight.training.data.frames import Frame, object_frames
 from roadsight.training.data.inserted import model_labels, write_inserted
 from roadsight.training.data.labelled import Data, fingerprint, fitted_rig
 from roadsight.training.data.left_images import LeftImages
+from roadsight.training.data.people import People
 from roadsight.training.detection_loss import branch_loss
+from roadsight.training.inspector_loss import inspector_loss
 from roadsight.training.networks.compact import Compact
 from roadsight.training.presets import preset_of
 from roadsight.training.processes import Hardware
@@ -86,6 +89,10 @@ class FineTuning:
         )
         schedule = replace(SCHEDULE, steps=max(1, round(self.effort * SCHEDULE.steps)))
         fit(task, schedule, self.out / f"{model.preset.name}.safetensors", self.seed, self.hardware)
+        if model.inspector and labelled & set(PEOPLE):
+            people, losses = People(frames, detector), partial(inspector_loss, model.inspector)
+            task = Task(model, model.inspector, drawn(people.batch), losses, settings, frozen_norm=True)
+            fit(task, schedule, self.out / "inspector.safetensors", self.seed, self.hardware)
         path = self.out / f"{model.preset.name}.onnx"
         if self.hardware.accelerator.is_main_process:
             export.export(model, path, like=self.start)

@@ -1,5 +1,7 @@
 """Making a preset's model, and what it costs."""
 
+from dataclasses import replace
+
 import torch
 from safetensors.torch import load_file
 from torch import Tensor
@@ -7,14 +9,17 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from roadsight.errors import InputError
 from roadsight.hub import download
-from roadsight.perception.detector import FITTED_AT_ONCE
+from roadsight.perception import close_ups
+from roadsight.perception.detector import AT_ONCE
 from roadsight.perception.patches import CHANNELS, SIDE
 from roadsight.perception.relief import RELIEF_CHANNELS
+from roadsight.training.networks.blocks import ResNet
 from roadsight.training.networks.compact import Compact
 from roadsight.training.networks.ddstereo import DDStereo
 from roadsight.training.presets import DDStereoPreset, Preset
 
 Model = Compact | DDStereo
+_INSPECTOR_WEIGHTS, _INSPECTOR_DEPTHS = "timm/resnet18.tv_in1k", (2, 2, 2)
 _KITTI_PAIR, _KITTI_CANVAS = (1248, 384), (992, 224)  # what the compact model's stages get of a KITTI frame
 
 
@@ -27,13 +32,26 @@ def pretrained(preset: Preset, seed: int) -> Model:
     torch.manual_seed(seed)
     model = build(preset)
     if preset.trunk_weights:
-        trunk = model.trunk if isinstance(model, DDStereo) else model.appearance.trunk
-        published = load_file(download(preset.trunk_weights, "model.safetensors"))
-        try:
-            trunk.load_state_dict({name: published[name] for name in trunk.state_dict()})
-        except (KeyError, RuntimeError):
-            raise InputError(f"{preset.trunk_weights} is no ResNet with {preset.trunk_depths} basic blocks") from None
+        _load_published(model.trunk if isinstance(model, DDStereo) else model.appearance.trunk, preset.trunk_weights)
     return model
+
+
+def with_inspector(model: Compact, seed: int) -> Compact:
+    """A copy with an inspector that has only ImageNet's weights."""
+    torch.manual_seed(seed)
+    changed = Compact(replace(model.preset, inspector_depths=_INSPECTOR_DEPTHS))
+    changed.load_state_dict(model.state_dict(), strict=False)
+    assert changed.inspector
+    _load_published(changed.inspector.trunk, _INSPECTOR_WEIGHTS)
+    return changed
+
+
+def _load_published(trunk: ResNet, name: str) -> None:
+    published = load_file(download(name, "model.safetensors"))
+    try:
+        trunk.load_state_dict({key: published[key] for key in trunk.state_dict()})
+    except (KeyError, RuntimeError):
+        raise InputError(f"{name} is no ResNet with {tuple(map(len, trunk.stages))} basic blocks") from None
 
 
 def example_inputs(
@@ -55,8 +73,8 @@ def example_inputs(
         "look": (image,),
         "feel": (relief,),
         "decode": maps,
-        "fit": (noise(FITTED_AT_ONCE, SIDE, SIDE, CHANNELS),),
-    }
+        "fit": (noise(AT_ONCE, SIDE, SIDE, CHANNELS),),
+    } | ({"inspect": (noise(AT_ONCE, *close_ups.SIZE[::-1], 3),)} if model.inspector else {})
 
 
 def cost(model: Model) -> dict[str, float]:

@@ -6,9 +6,13 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 
-from torch import Tensor
+import numpy as np
+from torch import Tensor, nn
 
 from roadsight.errors import InputError
+from roadsight.perception.detector import Detector
+from roadsight.runtime.engine import Engine
+from roadsight.runtime.model_file import ModelFile
 from roadsight.synthetic.mesh import Mesh
 from roadsight.synthetic.obstacles import load_meshes
 from roadsight.training import export
@@ -17,24 +21,29 @@ from roadsight.training.data.frames import Frame, object_frames
 from roadsight.training.data.left_images import LeftImages
 from roadsight.training.data.matched_batches import FitterSamples, Reliefs
 from roadsight.training.data.pairs import Pairs
+from roadsight.training.data.people import People
 from roadsight.training.data.reliefs import write_reliefs
 from roadsight.training.data.rendered import write_left_obstacles, write_streets
 from roadsight.training.detection_loss import branch_loss
 from roadsight.training.fitter_loss import fitter_loss
+from roadsight.training.inspector_loss import Pupil
 from roadsight.training.matcher_loss import matcher_loss
-from roadsight.training.models import pretrained
+from roadsight.training.models import pretrained, with_inspector
 from roadsight.training.networks.compact import Compact
 from roadsight.training.presets import CompactPreset
 from roadsight.training.processes import Hardware
+from roadsight.training.pruning import pruned
 from roadsight.training.trainer import Schedule, Task, drawn, fit
 
 log = logging.getLogger(__name__)
 
 SCHEDULES = {
-    "matcher": Schedule(steps=16000, batch=8, rate=0.015),
+    "matcher": Schedule(steps=33600, batch=8, rate=0.015),
     "appearance": Schedule(steps=7500, batch=24, rate=0.012),
-    "foreground": Schedule(steps=5500, batch=16, rate=0.015),
-    "fitter": Schedule(steps=5000, batch=96, rate=0.015),
+    "pruned": Schedule(steps=11000, batch=32, rate=0.008, averaged_steps=1500),
+    "inspector": Schedule(steps=4000, batch=48, rate=0.015, averaged_steps=500),
+    "foreground": Schedule(steps=15000, batch=16, rate=0.015),
+    "fitter": Schedule(steps=18000, batch=128, rate=0.015, averaged_steps=600),
 }
 _RESTART_RATE = 0.5  # of the rate above, for weights that are trained already
 
@@ -64,6 +73,7 @@ class Recipe:
             raise InputError(f"{self.start}: this is no compact model. Give its preset with --preset")
         for stage in SCHEDULES:
             if stage in stages:
+                model = self._shaped_for(stage, model)
                 getattr(self, f"train_{stage}")(model)
         path = self.out / f"{model.preset.name}.onnx"
         if self.hardware.accelerator.is_main_process:
@@ -81,12 +91,18 @@ class Recipe:
         self._fit("matcher", model, pairs.batch, losses)
 
     def train_appearance(self, model: Compact) -> None:
-        frames, folder = self.corpus.left_images(), self.out / "left-obstacles"
-        log.info("Placing obstacles into a third of the left images")
-        write_left_obstacles(folder, frames[::3], self._library, self.seed + 2)
-        by_name = {frame.name: frame for frame in frames + object_frames(folder)}
-        images = LeftImages([*by_name.values(), *self._streets], model.preset.classes, model.preset.training_focal_px)
-        self._fit("appearance", model, images.batch, partial(branch_loss, model.appearance))
+        self._fit("appearance", model, self._left_images(model).batch, partial(branch_loss, model.appearance))
+
+    def train_pruned(self, model: Compact) -> None:
+        losses = partial(branch_loss, model.appearance)
+        self._fit("pruned", model, self._left_images(model).batch, losses, model.appearance)
+
+    def train_inspector(self, model: Compact) -> None:
+        assert model.inspector
+        people = People(self.corpus.left_images(), Detector(Engine(ModelFile(self._labeller(model)))))
+        examples = people.batch(np.random.default_rng(self.seed), 128).tensors[0]
+        pupil = Pupil(model.inspector, examples, self.hardware.accelerator.device)
+        self._fit("inspector", model, people.batch, pupil.losses, pupil)
 
     def train_foreground(self, model: Compact) -> None:
         reliefs = Reliefs(self._matched_obstacles(model))
@@ -96,21 +112,47 @@ class Recipe:
         samples = FitterSamples(self._matched_obstacles(model))
         self._fit("fitter", model, samples.batch, lambda patches, wanted: fitter_loss(model.fitter(patches), wanted))
 
+    def _shaped_for(self, stage: str, model: Compact) -> Compact:
+        if stage == "pruned" and not model.preset.trunk_inner_widths:
+            images, rng = self._left_images(model), np.random.default_rng(self.seed)
+            return pruned(model, [images.batch(rng, 24).tensors[0] for _ in range(10)])
+        if stage == "inspector" and not model.inspector:
+            self._labeller(model)  # before there is an inspector that knows nothing
+            return with_inspector(model, self.seed)
+        return model
+
+    def _left_images(self, model: Compact) -> LeftImages:
+        frames, folder = self.corpus.left_images(), self.out / "left-obstacles"
+        log.info("Placing obstacles into a third of the left images")
+        write_left_obstacles(folder, frames[::3], self._library, self.seed + 2)
+        by_name = {frame.name: frame for frame in frames + object_frames(folder)}
+        return LeftImages([*by_name.values(), *self._streets], model.preset.classes, model.preset.training_focal_px)
+
+    def _labeller(self, model: Compact) -> Path:
+        if not (path := self.out / "labeller.onnx").exists():
+            export.export(model, path)
+        return path
+
     def _matched_obstacles(self, model: Compact) -> Path:
-        folder, labeller = self.out / "reliefs", self.out / "labeller.onnx"
-        if not labeller.exists():
-            export.export(model, labeller)
+        folder, labeller = self.out / "reliefs", self._labeller(model)
         log.info("Placing obstacles into pairs, and matching them")
         write_reliefs(folder, self.corpus.detector_pairs(), 6, labeller, self._library, self.seed + 3)
         streets = [replace(frame, name=f"street_{frame.name}") for frame in self._streets]
         write_reliefs(folder, streets, 1, labeller, self._library, self.seed + 4)
         return folder
 
-    def _fit(self, stage: str, model: Compact, batch: Callable, losses: Callable[..., dict[str, Tensor]]) -> None:
+    def _fit(
+        self,
+        stage: str,
+        model: Compact,
+        batch: Callable,
+        losses: Callable[..., dict[str, Tensor]],
+        network: nn.Module | None = None,
+    ) -> None:
         schedule = SCHEDULES[stage]
         rate = schedule.rate * (_RESTART_RATE if self.start else 1)
         schedule = replace(schedule, steps=max(1, round(self.effort * schedule.steps)), rate=rate)
-        task = Task(model, getattr(model, stage), drawn(batch), losses, {"preset": asdict(model.preset)})
+        task = Task(model, network or getattr(model, stage), drawn(batch), losses, {"preset": asdict(model.preset)})
         fit(task, schedule, self.out / f"{stage}.safetensors", self.seed, self.hardware)
 
     @cached_property

@@ -8,13 +8,14 @@ import numpy as np
 from roadsight.sources.images import as_image, rgb
 from roadsight.training.data.crops import Crop, channels_first, padded_targets
 from roadsight.training.data.frames import Frame
-from roadsight.training.data.photometric import degraded, exposed
+from roadsight.training.data.photometric import degraded, exposed, recoloured
 from roadsight.training.detection_loss import IGNORED
 from roadsight.training.trainer import Batch
 
 _EMPHASIS = {"pedestrian": 2.0, "cyclist": 4.5, "van": 1.2, "truck": 1.2, "unknown": 0.6}
 _SMALL, _LARGE = (224, 128), (384, 192)
-_MIXED_SHARE = 0.25
+_MIXED_SHARE, _SHRUNK_SHARE, _PATCHED_SHARE = 0.25, 0.25, 0.4
+_FAR_PX = 22
 _STRESSED_ODDS = 1.0
 
 
@@ -34,7 +35,7 @@ class LeftImages:
             boxes = frame.boxes[np.isin(frame.boxes.label, classes)]
             for box in boxes:
                 left, top, right, bottom = box.box2d
-                self.anchors.append((frame, np.array([left + right, top + bottom]) / 2))
+                self.anchors.append((frame, np.array([left + right, top + bottom]) / 2, bottom - top))
                 labels.append(box.label)
                 tiny = (bottom - top) * focal_px / frame.rig.camera.fy < 14
                 weights.append(_EMPHASIS.get(box.label, 1.0) * (0.3 if tiny else 1.0) / len(boxes) ** 0.35)
@@ -50,15 +51,17 @@ class LeftImages:
             size, count = _LARGE, max(2, count // 2)
         images, targets, files = [], [], []
         for anchor in rng.choice(len(self.anchors), count, p=self.chance):
-            frame, point = self.anchors[anchor]
+            frame, point, tall = self.anchors[anchor]
             assert frame.boxes is not None
             image = rgb(as_image(frame.left))
             files.append(str(frame.labels))
             if rng.random() < 0.12:
                 point = rng.uniform((0, 0.4), (1, 0.8)) * image.shape[1::-1]
-            scale = self.focal_px / frame.rig.camera.fx * np.exp(rng.uniform(-0.22, 0.25))
+            scale = self.focal_px / frame.rig.camera.fx * np.exp(rng.uniform(-0.22, 0.3))
+            if rng.random() < _SHRUNK_SHARE and tall * scale > _FAR_PX:  # a near thing stands in for a far one
+                scale *= max(_FAR_PX / (tall * scale), 0.4) ** rng.random()
             crop = Crop.around(point, (image.shape[1], image.shape[0]), size, scale, rng)
-            images.append(degraded(exposed(_recoloured(crop.pixels(image), rng), rng), rng))
+            images.append(degraded(exposed(recoloured(_patched(crop.pixels(image), rng), rng), rng), rng))
             targets.append(crop.objects(frame.boxes, frame.rig.camera, self.classes))
         for first in np.flatnonzero(rng.random(count) < _MIXED_SHARE):
             other = (first + 1) % count
@@ -69,9 +72,10 @@ class LeftImages:
         return Batch((channels_first(images), padded_targets(targets)), files)
 
 
-def _recoloured(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Grey a third of the time, as many stereo cameras are; otherwise more or less saturated, or in other hues."""
-    if rng.random() < 0.3:  # the same few people and vehicles fill many frames, and their colours must not name them
-        image = np.ascontiguousarray(image[..., rng.permutation(3)])
-    saturation = 0.0 if rng.random() < 0.33 else rng.uniform(0.6, 1.3)
-    return cv2.transform(image, saturation * np.eye(3) + (1 - saturation) * rng.dirichlet((6, 10, 3)))
+def _patched(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Now and then, poles and small patches hide parts of things, so that no single part is relied on."""
+    for _ in range(rng.integers(1, 6) if rng.random() < _PATCHED_SHARE else 0):
+        height, width = (rng.integers(40, 110), rng.integers(2, 8)) if rng.random() < 0.3 else rng.integers(6, 26, 2)
+        (v, u), (from_v, from_u) = rng.integers(0, np.subtract(image.shape[:2], (height, width)), (2, 2))
+        image[v : v + height, u : u + width] = image[from_v : from_v + height, from_u : from_u + width]
+    return image

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from roadsight.geometry import Camera
 from roadsight.geometry.boxes import DONT_CARE, UNKNOWN
-from roadsight.perception.patches import ELONGATION, OFFSET
+from roadsight.perception.patches import MIRRORED
 from roadsight.sources.labels import parse_labels
 from roadsight.training.data.crops import Crop, channels_first, padded_targets
 from roadsight.training.detection_loss import Targets
@@ -30,7 +30,7 @@ class FitterSamples:
         chosen = rng.integers(len(self.patches), size=count)
         patches, answers = self.patches[chosen], self.answers[chosen]
         patches[::2] = patches[::2, :, ::-1]
-        answers[::2, [OFFSET.start, ELONGATION.stop - 1]] *= -1
+        answers[::2, MIRRORED] *= -1
         patches[rng.random(count) < 0.2, :, :, 3] = 128  # so that it does not lean on how rendered things look
         return channels_first(list(patches)), torch.from_numpy(answers).float()
 

@@ -16,7 +16,7 @@ def exposed(image: np.ndarray, rng: np.random.Generator, strength: float = 1.0) 
 
 def degraded(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A uint8 image that is now and then blurred, smeared by motion, or noisy."""
-    if rng.random() < 0.05:
+    if rng.random() < 0.12:
         image = cv2.blur(image, (2 * int(rng.integers(1, 5)) + 1, 2 * int(rng.integers(2)) + 1))
     if rng.random() < 0.15:
         image = cv2.GaussianBlur(image, (5, 5), rng.uniform(0.3, 1.2), sigmaY=rng.uniform(0.3, 0.8))
@@ -26,3 +26,11 @@ def degraded(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         )
         image = np.clip(image + noise + 0.5, 0, 255).astype(np.uint8)
     return image
+
+
+def recoloured(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Grey a third of the time, as many stereo cameras are; otherwise more or less saturated, or in other hues."""
+    if rng.random() < 0.3:  # the same few people and vehicles fill many frames, and their colours must not name them
+        image = np.ascontiguousarray(image[..., rng.permutation(3)])
+    saturation = 0.0 if rng.random() < 0.33 else rng.uniform(0.6, 1.3)
+    return cv2.transform(image, saturation * np.eye(3) + (1 - saturation) * rng.dirichlet((6, 10, 3)))

@@ -10,9 +10,9 @@ from roadsight.training.networks.decoder import DenseHead, QueryDecoder
 
 
 class AppearanceBranch(nn.Module):
-    def __init__(self, depths: Sequence[int], width: int, classes: int) -> None:
+    def __init__(self, depths: Sequence[int], inner_widths: Sequence[int], width: int, classes: int) -> None:
         super().__init__()
-        self.trunk = ResNet(depths)
+        self.trunk = ResNet(depths, inner_widths=inner_widths)
         self.neck = TopDown(self.trunk.widths[1:], width)
         self.finish = ConvUnit(width, width)
         self.head = DenseHead(width, classes)

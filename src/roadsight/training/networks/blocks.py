@@ -22,35 +22,42 @@ class ConvUnit(nn.Module):
 class Residual(nn.Module):
     """ResNet's basic block, with the parameter names of its published weights."""
 
-    def __init__(self, inputs: int, outputs: int, stride: int = 1) -> None:
+    def __init__(self, inputs: int, outputs: int, stride: int = 1, inner: int | None = None) -> None:
         super().__init__()
-        self.conv1 = nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False)
-        self.bn1 = nn.BatchNorm2d(outputs)
-        self.conv2 = nn.Conv2d(outputs, outputs, 3, 1, 1, bias=False)
+        inner = inner or outputs
+        self.conv1 = nn.Conv2d(inputs, inner, 3, stride, 1, bias=False)
+        self.bn1 = nn.BatchNorm2d(inner)
+        self.conv2 = nn.Conv2d(inner, outputs, 3, 1, 1, bias=False)
         self.bn2 = nn.BatchNorm2d(outputs)
         self.downsample: nn.Module = nn.Identity()
         if stride > 1 or inputs != outputs:
             self.downsample = nn.Sequential(nn.Conv2d(inputs, outputs, 1, stride, bias=False), nn.BatchNorm2d(outputs))
 
+    def inner(self, x: Tensor) -> Tensor:
+        return F.relu(self.bn1(self.conv1(x)), inplace=True)
+
     def forward(self, x: Tensor) -> Tensor:
-        y = self.bn2(self.conv2(F.relu(self.bn1(self.conv1(x)), inplace=True)))
-        return F.relu(y + self.downsample(x), inplace=True)
+        return F.relu(self.bn2(self.conv2(self.inner(x))) + self.downsample(x), inplace=True)
 
 
 class ResNet(nn.Module):
-    """A ResNet trunk with `depths` basic blocks a stage. The stem and the first stage stay frozen."""
+    """A ResNet trunk with `depths` basic blocks a stage. A pruned one has `inner_widths`, a block each.
 
-    def __init__(self, depths: Sequence[int], frozen_norm: bool = False) -> None:
+    The stem stays frozen, and so does the first stage unless it is pruned.
+    """
+
+    def __init__(self, depths: Sequence[int], frozen_norm: bool = False, inner_widths: Sequence[int] = ()) -> None:
         super().__init__()
         self.widths = [64 << stage for stage in range(len(depths))]
         self.conv1 = nn.Conv2d(3, 64, 7, 2, 3, bias=False)
         self.bn1 = nn.BatchNorm2d(64)
         self.stages = []
+        inner = iter(inner_widths)
         for stage, (depth, width) in enumerate(zip(depths, self.widths, strict=True)):
-            first = Residual(width // 2, width, 2) if stage else Residual(width, width)
-            self.stages.append(nn.Sequential(first, *(Residual(width, width) for _ in range(depth - 1))))
+            shapes = [(width // 2, width, 2) if stage else (width, width, 1)] + [(width, width, 1)] * (depth - 1)
+            self.stages.append(nn.Sequential(*(Residual(*shape, next(inner, None)) for shape in shapes)))
             self.add_module(f"layer{stage + 1}", self.stages[-1])
-        self.frozen = [self.conv1, self.bn1, self.stages[0]]
+        self.frozen = [self.conv1, self.bn1, *([] if inner_widths else self.stages[:1])]
         self.frozen += [module for module in self.modules() if frozen_norm and isinstance(module, nn.BatchNorm2d)]
         for module in self.frozen:
             module.requires_grad_(False)
@@ -61,11 +68,14 @@ class ResNet(nn.Module):
             module.eval()
         return self
 
-    def forward(self, image: Tensor) -> list[Tensor]:
-        """Features at 1/4, 1/8 and so on, of an RGB image (B, 3, H, W) from 0 to 255."""
+    def stem(self, image: Tensor) -> Tensor:
         mean = torch.tensor([123.675, 116.28, 103.53], device=image.device).view(1, 3, 1, 1)
         deviation = torch.tensor([58.395, 57.12, 57.375], device=image.device).view(1, 3, 1, 1)
-        x = F.max_pool2d(F.relu(self.bn1(self.conv1((image - mean) / deviation)), inplace=True), 3, 2, 1)
+        return F.max_pool2d(F.relu(self.bn1(self.conv1((image - mean) / deviation)), inplace=True), 3, 2, 1)
+
+    def forward(self, image: Tensor) -> list[Tensor]:
+        """Features at 1/4, 1/8 and so on, of an RGB image (B, 3, H, W) from 0 to 255."""
+        x = self.stem(image)
         return [x := stage(x) for stage in self.stages]
 
 

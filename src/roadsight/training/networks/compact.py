@@ -3,13 +3,18 @@
 import torch
 from torch import Tensor, nn
 
+from roadsight.perception.close_ups import PEOPLE
+from roadsight.perception.patches import ANSWERS, MIRRORED
 from roadsight.training.networks.appearance import AppearanceBranch
 from roadsight.training.networks.blocks import channels_first
 from roadsight.training.networks.decoder import boxes_at, peaks
 from roadsight.training.networks.fitter import Fitter
 from roadsight.training.networks.foreground import ForegroundBranch
+from roadsight.training.networks.inspector import Inspector
 from roadsight.training.networks.matcher import Matcher
 from roadsight.training.presets import CompactPreset
+
+_PEOPLE_QUERIES = 6
 
 
 class Compact(nn.Module):
@@ -19,9 +24,12 @@ class Compact(nn.Module):
         super().__init__()
         self.preset = preset
         self.matcher = Matcher()
-        self.appearance = AppearanceBranch(preset.trunk_depths, preset.appearance_width, len(preset.classes))
+        self.appearance = AppearanceBranch(
+            preset.trunk_depths, preset.trunk_inner_widths, preset.appearance_width, len(preset.classes)
+        )
         self.foreground = ForegroundBranch(preset.foreground_widths, preset.foreground_width)
         self.fitter = Fitter()
+        self.inspector = Inspector(preset.inspector_depths) if preset.inspector_depths else None
 
     def match(self, views: Tensor) -> tuple[Tensor, ...]:
         """Level logits and positive blend weights, channels last. Disparity itself would not survive bfloat16."""
@@ -36,11 +44,23 @@ class Compact(nn.Module):
 
     def decode(self, seen: Tensor, seen_maps: Tensor, felt: Tensor, felt_maps: Tensor) -> tuple[Tensor, ...]:
         """Both branches propose queries and answer them all: logits, boxes and attributes; then logits and boxes."""
-        counts = (self.preset.appearance_queries, self.preset.foreground_queries)
-        proposed = [peaks(maps[:, :-4], count) for maps, count in zip((seen_maps, felt_maps), counts, strict=True)]
+        preset = self.preset
+        proposed = [
+            peaks(seen_maps[:, :-4], preset.appearance_queries),
+            peaks(felt_maps[:, :-4], preset.foreground_queries),
+        ]
+        # The peak of a car would hide that of a person in front of it.
+        if people := [seen_maps[:, index] for index, name in enumerate(preset.classes) if name in PEOPLE]:
+            proposed[0] = torch.cat([proposed[0], peaks(torch.stack(people, 1), _PEOPLE_QUERIES)], 1)
         boxes = torch.cat([boxes_at(seen_maps[:, -4:], proposed[0]), boxes_at(felt_maps[:, -4:], proposed[1])], 1)
         cells = torch.cat(proposed, 1)
         return *self.appearance.decoder(seen, cells, boxes)[-1], *self.foreground.decoder(felt, cells, boxes)[-1][:2]
 
+    def inspect(self, pictures: Tensor) -> tuple[Tensor, ...]:
+        assert self.inspector
+        return self.inspector(channels_first(pictures))
+
     def fit(self, patches: Tensor) -> tuple[Tensor, ...]:
-        return (self.fitter(channels_first(patches)),)
+        """The mean of the answers for each patch and for its mirror image."""
+        own, mirrored = self.fitter(channels_first(torch.cat([patches, patches.flip(2)]))).chunk(2)
+        return ((own + mirrored * own.new_tensor([-1 if index in MIRRORED else 1 for index in range(ANSWERS)])) / 2,)

@@ -42,10 +42,12 @@ class CompactPreset:
     name: Name = "compact"
     classes: Classes = (*CLASSES, UNKNOWN)
     focal_px: Positive = 575.0  # the detector sees every image at about this focal length
-    training_focal_px: Positive = 470.0  # it trains around this one, which is cheaper; small people need the larger
+    training_focal_px: Positive = 520.0  # it trains around this one, which is cheaper
     trunk_weights: str = "timm/resnet18.a1_in1k"
     trunk_depths: tuple[Count, Count, Count, Count] = (2, 2, 2, 1)
+    trunk_inner_widths: tuple[Width, ...] = ()  # of each block, once the trunk is pruned
     appearance_width: Width = 96
+    inspector_depths: tuple[Count, Count, Count] | None = None  # of the network for close-ups, once there is one
     foreground_widths: tuple[Width, Width, Width, Width] = (32, 48, 64, 96)
     foreground_width: Width = 48
     appearance_queries: Queries = 40

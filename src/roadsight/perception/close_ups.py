@@ -1,0 +1,42 @@
+"""A second look at whatever may be a person, from close up.
+
+On the canvas, a cyclist at 40 m is three cells tall, and much like a pedestrian, a post or a parked bicycle.
+"""
+
+import cv2
+import numpy as np
+
+from roadsight.perception.views import brightened
+from roadsight.sources.images import rgb
+
+PEOPLE = ("pedestrian", "cyclist")
+SIZE = (64, 96)
+CONTEXT = 1.4
+_MOST_OVERSAMPLED = 4
+
+
+def windows_around(box2d: np.ndarray) -> np.ndarray:
+    """The middle, width and height (N, 4) of what a close-up of each box shows."""
+    width, height = np.maximum(box2d[:, 2:] - box2d[:, :2], 2).T
+    extent = CONTEXT * np.column_stack([np.maximum(width, height * SIZE[0] / SIZE[1]), height])
+    return np.hstack([(box2d[:, :2] + box2d[:, 2:]) / 2, extent])
+
+
+def close_up(image: np.ndarray, to_image: np.ndarray, window: np.ndarray) -> np.ndarray:
+    """The RGB picture of a window. `to_image` is the homography from the window's pixels to the image's."""
+    times = int(np.clip(np.ceil(abs(to_image[1, 1]) * window[3] / SIZE[1] / 1.5), 1, _MOST_OVERSAMPLED))
+    step = window[2:] / SIZE / times
+    corner = window[:2] - window[2:] / 2 + step / 2
+    matrix = to_image @ np.array([[step[0], 0, corner[0]], [0, step[1], corner[1]], [0, 0, 1]])
+    size, flags = (times * SIZE[0], times * SIZE[1]), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    cut = cv2.warpPerspective(image, matrix, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    return rgb(brightened(cv2.resize(cut, SIZE, interpolation=cv2.INTER_AREA)))
+
+
+def out_of_windows(shares: np.ndarray, windows: np.ndarray) -> np.ndarray:
+    """Boxes in pixels, from boxes that run from -0.5 to 0.5 across their windows."""
+    return np.tile(windows[:, :2], 2) + shares * np.tile(windows[:, 2:], 2)
+
+
+def into_windows(box2d: np.ndarray, windows: np.ndarray) -> np.ndarray:
+    return (box2d - np.tile(windows[:, :2], 2)) / np.tile(windows[:, 2:], 2)

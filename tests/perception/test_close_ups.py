@@ -1,0 +1,69 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from roadsight.perception import attributes
+from roadsight.perception.close_ups import SIZE, close_up, into_windows, out_of_windows, windows_around
+from roadsight.perception.detector import Detector
+from roadsight.runtime.model_file import ModelFile
+
+CAR, PEDESTRIAN, CYCLIST = 0, 3, 4
+
+
+@pytest.mark.parametrize("scale", [0.6, 1, 3, 9])
+def test_a_close_up_shows_a_box_where_its_window_says(scale):
+    image = np.full((1200, 1600), 120, np.uint8)
+    image[300:480, 700:760] = 255
+    box = np.array([[699.5, 299.5, 759.5, 479.5]]) / scale
+    window = windows_around(box + 4 / scale)
+    rows, columns = np.nonzero(close_up(image, np.diag([scale, scale, 1]), window[0])[..., 0] > 187)
+    seen = np.array([[columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]]) / (SIZE * 2) - 0.5
+    assert seen == pytest.approx(into_windows(box, window), abs=0.01)
+    assert out_of_windows(seen, window) == pytest.approx(box, abs=2 / scale)
+
+
+def detected(things, inspector_logits, **preset):
+    """What the detector makes of (class, chance, left edge) from the left branch, and one answer to every close-up."""
+    logits = np.full((1, len(things), 6), -9.0)
+    for row, (kind, chance, _) in zip(logits[0], things, strict=True):
+        row[kind] = np.log(chance / (1 - chance))
+    boxes = np.array([[(left, 40, left + 20, 100) for _, _, left in things]], float)
+    answers = {
+        "decode": [logits, boxes, np.zeros((1, len(things), attributes.attribute_count(6))), 0 * logits + 3, boxes],
+        "inspect": [np.tile(inspector_logits, (4, 1)), np.tile([-10 / 56, -30 / 84, 10 / 56, 30 / 84], (4, 1))],
+    }
+
+    class Engine:
+        model = SimpleNamespace(preset=ModelFile().preset | preset)
+
+        def __call__(self, stage, *_):
+            return answers[stage]
+
+    maps = [np.zeros((1, 1, 4, 4))]
+    return Detector(Engine()).detect(maps, maps, lambda _: np.zeros((*SIZE[::-1], 3), np.uint8))
+
+
+def test_a_close_up_renames_a_person_once_and_leaves_cars_alone():
+    found = detected([(CAR, 0.9, 300), (PEDESTRIAN, 0.6, 100), (CYCLIST, 0.3, 101)], (-4, 4))
+    assert found.label.tolist() == ["car", "cyclist"]
+    assert found.score[0] == pytest.approx(0.9)
+    assert found.score[1] > 0.6
+    assert found.box2d[1] == pytest.approx((100, 40, 120, 100))
+
+
+def test_a_standing_thing_that_is_no_person_stays_an_obstacle():
+    found = detected([(PEDESTRIAN, 0.8, 100)], (-6, -6))
+    assert not len(found.label)
+    assert found.obstacle_anomaly[0] > 0.9
+
+
+def test_everyone_in_a_crowd_is_inspected():
+    found = detected([(PEDESTRIAN, 0.2, 30 * index) for index in range(23)], (4, -4))
+    assert len(found.label) == 23
+    assert found.score.min() > 0.5
+
+
+def test_a_model_without_an_inspector_keeps_its_own_scores():
+    found = detected([(PEDESTRIAN, 0.8, 100)], (-6, -6), inspector_depths=None)
+    assert found.score == pytest.approx([0.8])

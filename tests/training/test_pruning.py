@@ -1,0 +1,21 @@
+import pytest
+
+torch = pytest.importorskip("torch")
+
+from roadsight.training.models import pretrained
+from roadsight.training.presets import CompactPreset
+from roadsight.training.pruning import pruned
+
+
+@torch.no_grad()
+def test_channels_that_repeat_others_go_without_changing_the_answers():
+    model = pretrained(CompactPreset(trunk_weights="", trunk_depths=(2, 1, 1, 1)), 0).eval()
+    for stage in model.appearance.trunk.stages:
+        for block in stage:
+            weights = block.conv1.weight
+            weights[1::2] = weights[::2] * torch.rand(len(weights) // 2, 1, 1, 1).add(0.5)
+    images, others = 255 * torch.rand(2, 8, 3, 256, 448)
+    narrow = pruned(model, [images]).eval()
+    assert narrow.preset.trunk_inner_widths == (32, 32, 96, 192, 256)
+    for before, after in zip(model.appearance.trunk(others[:1]), narrow.appearance.trunk(others[:1]), strict=True):
+        assert (after - before).norm() < 0.02 * before.norm()
