@@ -1,5 +1,6 @@
 """OpenVINO, for x86 processors: int8 convolutions and float32 for the rest, with compiled stages cached on disk."""
 
+import os
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -33,6 +34,7 @@ def compile_stage(model: Network, stage: str, shapes: Shapes, exact: bool) -> Co
         return _compiled(part if exact or not model.ranges else quantized(part, model.ranges)).export_model().getvalue()
 
     processor = [_core().get_property("CPU", name) for name in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
+    processor.append(os.environ.get("ONEDNN_MAX_CPU_ISA"))  # those properties do not show this limit
     rounding = Path(__file__).with_name("quantize.py").read_bytes()
     key = (model.digest, shapes, exact, rounding, _SETTINGS, openvino.get_version(), processor)
     return _runner(_core().import_model(cached(stage, key, build), "CPU", _SETTINGS))
