@@ -14,7 +14,7 @@ def test_channels_that_repeat_others_go_without_changing_the_answers():
         for block in stage:
             weights = block.conv1.weight
             weights[1::2] = weights[::2] * torch.rand(len(weights) // 2, 1, 1, 1).add(0.5)
-    images, others = 255 * torch.rand(2, 8, 3, 256, 448)
+    images, others = 255 * torch.rand(2, 16, 3, 256, 448)
     narrow = pruned(model, [images]).eval()
     assert narrow.preset.trunk_inner_widths == (32, 32, 96, 192, 256)
     for before, after in zip(model.appearance.trunk(others[:1]), narrow.appearance.trunk(others[:1]), strict=True):
