@@ -105,6 +105,9 @@ def test_real_boards(data, cli, tmp_path, model, most_px):
     assert result["row_error_px"] < most_px
     assert model == "pinhole" or result["baseline_m"] == pytest.approx(0.110, rel=0.03)
     assert (tmp_path / "rig-coverage.png").exists()
+    if model == "pinhole":  # a board's repeating squares must not pass for a row error
+        plain = ("--model", "none", "--stereo", "sgbm", "--save", "objects", "--out", tmp_path)
+        assert cli("run", *sides, "--calib", tmp_path / "rig.yaml", *plain)[0] == 0
 
 
 def test_one_lens_alone(cli, tmp_path, rng):

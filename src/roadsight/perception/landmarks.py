@@ -65,6 +65,17 @@ def _costs(patch: np.ndarray, region: np.ndarray) -> np.ndarray:
 
 
 @njit(cache=True, nogil=True)
+def _partner(view: np.ndarray, other: np.ndarray, u: int, v: int, rows: int) -> tuple[int, int, bool]:
+    """Where the patch at a point fits best in the other view, and whether that is clearly the best place."""
+    top = max(0, v - _HALF - rows)
+    costs = _costs(view[v - _HALF : v + _HALF, u - _HALF : u + _HALF], other[top : v + _HALF + rows])
+    row, column = divmod(costs.argmin(), costs.shape[1])
+    best = costs[row, column]
+    costs[max(0, row - 2) : row + 3, max(0, column - 2) : column + 3] = 65535
+    return column + _HALF, top + row + _HALF, best <= 0.8 * costs.min()
+
+
+@njit(cache=True, nogil=True)
 def _between(before: float, best: float, after: float) -> float:
     """Where the tip of a V through three costs lies."""
     return 0.5 * (before - after) / max(max(before, after) - best, 1e-6)
@@ -86,15 +97,15 @@ def _match(
         u, v = points[index]
         if not (_HALF <= u <= left.shape[1] - _HALF and _HALF <= v <= left.shape[0] - _HALF):
             continue
-        top = max(0, v - _HALF - rows)
-        costs = _costs(left[v - _HALF : v + _HALF, u - _HALF : u + _HALF], right[top : v + _HALF + rows])
-        row, column = divmod(costs.argmin(), costs.shape[1])
-        best = costs[row, column]
-        costs[max(0, row - 2) : row + 3, max(0, column - 2) : column + 3] = 65535
-        if best > 0.8 * costs.min():
+        x, y, clear = _partner(left, right, u, v, rows)
+        if not clear:
             continue
+        if y != v:  # a fence or a chessboard offers false partners in other rows, and those have better ones
+            back_u, back_v, clear = _partner(right, left, x, y, rows)
+            if not clear or max(abs(back_u - u), abs(back_v - v)) > 2:
+                continue
 
-        u, v, x, y, reach = u * factor, v * factor, (column + _HALF) * factor, (top + row + _HALF) * factor, factor + 1
+        u, v, x, y, reach = u * factor, v * factor, x * factor, y * factor, factor + 1
         margin = _FINE_HALF + reach
         if not (
             margin <= min(u, x, v, y)
