@@ -58,10 +58,12 @@ def run(
     as_json: o.AsJson = False,
 ) -> None:
     """Depth, 3D boxes, free space and clouds from stereo pairs."""
+    from roadsight.cli.first_run import announce_compiling
     from roadsight.outputs.writers import Outputs
     from roadsight.perception.pipeline import Corridor, Pipeline
     from roadsight.sources.opening import Reading, open_source
 
+    announce_compiling()
     calibration = o.calibration_of(calib, unit, lens, calib_size, correction)
     opened = open_source(source, right, Reading(calibration, o.names(topics), frame_rate, max_skew, shortest))
     wanted = o.names(",".join(save or ()).lower()) or ("objects", "picture", *["cloud"] * (opened.count == 1))
