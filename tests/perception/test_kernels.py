@@ -7,6 +7,7 @@ import pytest
 from roadsight.perception.contrast import local_contrast
 from roadsight.perception.disparity import steep
 from roadsight.perception.sliding import best_shift
+from roadsight.perception.volume import stretch_together
 
 
 @pytest.mark.parametrize("shape", [(9, 10), (37, 61), (120, 333)])
@@ -15,6 +16,13 @@ def test_local_contrast(shape):
     detail = grey - cv2.blur(grey.astype(float), (9, 9))
     expected = np.clip(128 + 48 * detail / (cv2.blur(np.abs(detail), (9, 9)) + 3), 0, 255)
     assert np.abs(local_contrast(grey) - expected).max() < 0.501
+
+
+@pytest.mark.parametrize(("width", "wide"), [(8, 32), (64, 64), (1242, 1248)])
+def test_stretching(rng, width, wide):
+    image, pairs = rng.integers(0, 256, (5, width, 2), np.uint8), np.empty((5, 2 * wide), np.uint8)
+    stretch_together(*cv2.split(image), pairs)
+    assert np.abs(pairs - cv2.resize(image.astype(float), (wide, 5)).reshape(5, -1)).max() < 1.5
 
 
 @pytest.mark.parametrize("reach", [1, 3])

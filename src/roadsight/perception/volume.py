@@ -32,11 +32,36 @@ class LearnedMatcher(Matcher):
         top, wide = -height % _MULTIPLE, width + -width % _MULTIPLE
         batch = np.empty((2, top + height, wide, 2), np.uint8)
         for padded, channels in zip(batch, zip(views.contrast, views.grey, strict=True), strict=True):
-            cv2.merge([cv2.resize(channel, (wide, height)) for channel in channels], dst=padded[top:])
+            stretch_together(*channels, padded[top:].reshape(height, -1))
             padded[:top] = padded[top]
         logits, blend = self._engine("match", batch)
         half = read_volume(logits[0], blend[0]) * np.float32(width / wide)
         return resized_disparity(half, (width, top + height))[top:]
+
+
+@njit(cache=True, nogil=True)
+def stretch_together(first: np.ndarray, second: np.ndarray, pairs: np.ndarray) -> None:
+    """Fill rows of interleaved pairs from two images that are a little narrower. OpenCV takes ten times as long.
+
+    Over long runs of columns the source lies a fixed number of columns back, so those loops vectorise.
+    """
+    width, wide = first.shape[1], pairs.shape[1] // 2
+    source = np.clip((np.arange(wide) + 0.5) * width / wide - 0.5, 0, width - 1.001)
+    whole = source.astype(np.int64)
+    shares, start = (128 * (source - whole) + 0.5).astype(np.uint16), 0
+    for end in range(1, wide + 1):
+        if end == wide or whole[end] - end != whole[start] - start:
+            for v in range(len(pairs)):
+                a, b = first[v, whole[start] :], second[v, whole[start] :]
+                row, share = pairs[v, 2 * start :], shares[start:]
+                for u in range(end - start):
+                    row[2 * u], row[2 * u + 1] = _mixed(a[u], a[u + 1], share[u]), _mixed(b[u], b[u + 1], share[u])
+            start = end
+
+
+@njit(cache=True, inline="always")
+def _mixed(low: int, high: int, share: int) -> np.uint16:
+    return np.uint16(np.uint16(low) * np.uint16(128 - share) + np.uint16(high) * share + 64) >> 7
 
 
 def read_volume(logits: np.ndarray, blend: np.ndarray) -> np.ndarray:
