@@ -72,9 +72,14 @@ def _earliest(graph: onnx.GraphProto, ranges: Mapping[str, Sequence[float]]) -> 
 
 
 def _rounded(weights: np.ndarray) -> np.ndarray:
-    """Whole numbers that keep each kernel's sum. Neighbouring pixels are alike, so that sum is what matters most."""
+    """Whole numbers that keep each kernel's sum, since neighbouring pixels are alike, and each filter's, since its
+    inputs are mostly positive."""
     kernels = weights.reshape(-1, weights.shape[2] * weights.shape[3])
     below = np.floor(kernels)
     rank = np.argsort(np.argsort(below - kernels, axis=1), axis=1)
-    whole = below + (rank < np.rint((kernels - below).sum(1, keepdims=True)))
+    wanted = (kernels - below).sum(1).reshape(weights.shape[:2])
+    ups = np.rint(wanted)
+    short = np.rint((wanted - ups).sum(1, keepdims=True))
+    ups += np.sign(short) * (np.argsort(np.argsort(np.sign(short) * (ups - wanted), axis=1), axis=1) < np.abs(short))
+    whole = below + (rank < ups.reshape(-1, 1))
     return whole.astype(np.int8).reshape(weights.shape)

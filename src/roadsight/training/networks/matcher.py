@@ -8,6 +8,7 @@ from roadsight.perception.volume import LEVELS
 from roadsight.training.networks.blocks import ConvUnit, Residual
 
 BLEND_WEIGHTS = 4 * 9  # each of a cell's four half-size pixels blends the nine cells around it
+_LIFT = 1.6  # makes the volume unsigned, and then a runtime can join it to the features in 8 bits
 
 
 def correlation(left: Tensor, right: Tensor, levels: int, past: int = 1) -> Tensor:
@@ -33,6 +34,13 @@ def as_rows(maps: Tensor) -> Tensor:
 
 def as_maps(rows: Tensor, batch: int) -> Tensor:
     return rows.unflatten(0, (batch, -1)).permute(0, 3, 1, 2)
+
+
+def _lowered(unit: ConvUnit, x: Tensor) -> Tensor:
+    """What `unit` makes of `x` without the lift of its volume."""
+    conv = unit.conv
+    bias = -_LIFT * conv.weight[:, :LEVELS].sum((1, 2, 3))
+    return F.relu(unit.bn(F.conv2d(x, conv.weight, bias, conv.stride, conv.padding)), inplace=True)
 
 
 class Matcher(nn.Module):
@@ -65,8 +73,9 @@ class Matcher(nn.Module):
         embedded = embedded * scale * embedded.new_full((channels,), channels**-0.5)
         pairs, rows = views.shape[0] // 2, embedded.shape[0] // 2
         volume = correlation(embedded[:rows], embedded[rows:], LEVELS)
-        x = as_maps(torch.cat([3 * volume, as_rows(described)[:rows]], 2), pairs)
-        skips = [self.skip(x)] + [x := down(x) for down in self.down]
+        x = torch.cat([as_maps(F.relu(3 * volume + _LIFT), pairs), described[:pairs]], 1)
+        first, second = self.down[0]  # type: ignore[misc]
+        skips = [_lowered(self.skip, x), x := second(_lowered(first, x))] + [x := down(x) for down in self.down[1:]]
         x = self.bottom(skips.pop())
         for level in reversed(range(len(skips))):
             x = self.up[level](skips[level] + F.interpolate(self.narrow[level](x), scale_factor=2.0))
