@@ -12,6 +12,7 @@ from roadsight.sources.meshes import SUFFIXES, read_scene
 from roadsight.synthetic.mesh import Material, Mesh, blob, block, lathe, tilt
 
 _GREY = (128, 128, 128, 255)
+_DEBRIS_SHARE = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,8 @@ class Props:
 
     def draw(self, rng: np.random.Generator) -> Mesh:
         if self.label == UNKNOWN and not (self.library and self.height_m):
+            if not self.low and rng.random() < _DEBRIS_SHARE:
+                return debris(rng, self.library)
             return obstacle(rng, self.library, rng.uniform(0.13, 0.4) if self.low else None)
         mesh = self.library[int(rng.integers(len(self.library)))]
         mesh = mesh.moved((0, 0, 0), np.pi / 2) if mesh.size[1] > 1.05 * mesh.size[0] else mesh
@@ -79,6 +82,18 @@ def obstacle(rng: np.random.Generator, library: Sequence[Mesh] = (), height: flo
     length = np.clip(height * np.exp(rng.normal(0.1, 0.5)), 0.25, 3.0)
     width = np.clip(length * (1.0 if rng.random() < 0.4 else rng.uniform(0.3, 1.0)), 0.2, 1.5)
     return mesh.stretched((np.array([length, width, height]) / mesh.size)[[0, 2, 1]])
+
+
+def debris(rng: np.random.Generator, library: Sequence[Mesh] = ()) -> Mesh:
+    """An obstacle that has fallen over, or is long for its height, as lost loads are."""
+    mesh = obstacle(rng, library)
+    if rng.random() < 0.5:
+        mesh = mesh.rotated(tilt(0, np.pi / 2))
+    mesh = mesh.moved((0, 0, 0), np.pi / 2) if mesh.size[1] > mesh.size[0] else mesh
+    if rng.random() < 0.7:
+        size = np.array([rng.uniform(1, 3.5), rng.uniform(0.25, 1), rng.uniform(0.25, 1.2)])
+        mesh = mesh.stretched((size / mesh.size)[[0, 2, 1]])
+    return mesh.grounded()
 
 
 def _random_material(rng: np.random.Generator) -> Material:
