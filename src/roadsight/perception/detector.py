@@ -50,6 +50,7 @@ class Detector:
         self._classes = np.array(engine.model.preset["classes"])  # the last is `unknown`
         self._added = ~np.isin(self._classes, (*CLASSES, UNKNOWN))
         self._focal_px = engine.model.preset["focal_px"]
+        self._patch_channels = engine.model.preset["patch_channels"]
         inspects = bool(engine.model.preset.get("inspector_depths"))
         self._people = np.flatnonzero(np.isin(self._classes, PEOPLE) & inspects)
 
@@ -124,7 +125,7 @@ class Detector:
         if not len(anomaly):
             return Boxes.of([])
         patches = Patches.cut(box2d, canvas, match)
-        answers = self._in_batches("fit", patches.pixels)
+        answers = self._in_batches("fit", patches.pixels[..., : self._patch_channels])
         boxes = patches.decode(answers, anomaly)
         return replace(boxes, score=boxes.anomaly * (0.6 + 0.6 * np.minimum(sigmoid(answers[:, QUALITY]), 2 / 3)))
 

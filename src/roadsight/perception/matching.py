@@ -55,6 +55,10 @@ class Match:
     def half_rig(self) -> Rig:
         return self.rig.scaled(0.5, 0.5, (self.seen.shape[1], self.seen.shape[0]))
 
+    def in_views(self, pixels: np.ndarray) -> np.ndarray:
+        """The disparity at pixels (..., 2) as the views show it, which is without the rig's correction."""
+        return self.disparity[pixels[..., 1], pixels[..., 0]] - self.rig.correction_px(pixels[..., 0])
+
     def disparity_at_size(self, size: tuple[int, int]) -> np.ndarray:
         """The disparity of the same views at their own, larger size."""
         scale = np.float32(size[0] / self.left.shape[1])

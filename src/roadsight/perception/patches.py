@@ -7,14 +7,20 @@ Patches and answers are in units of the obstacle's apparent size, along and acro
 from dataclasses import dataclass
 
 import numpy as np
+from numba import njit
 
 from roadsight.geometry import Boxes
 from roadsight.geometry.boxes import UNKNOWN, wrap_angle, yaw_rotation
-from roadsight.perception.canvas import Canvas
+from roadsight.perception.canvas import Canvas, Grid
 from roadsight.perception.matching import Match
+from roadsight.perception.sliding import mismatches
 
-SIDE, CHANNELS = 32, 8
+SIDE, CHANNELS = 32, 16
+_PROBES = np.array([-0.6, -0.2, 0.15, 0.5, 1.0, 1.6, 2.4, 3.4])  # units behind the near face
+PROBED = slice(CHANNELS - len(_PROBES), CHANNELS)
+_USUAL_MISMATCH = 14.0  # in levels of local contrast
 _CONTEXT = 1.4
+_LEAST_PX = 0.2
 # An answer: the centre's offset across, down and along the ray; the footprint's mean log side; its elongation
 # as a vector at twice its angle, so that a square needs no heading; log height; and the logit of the overlap to expect.
 OFFSET, FOOTPRINT, ELONGATION, HEIGHT, QUALITY, ANSWERS = slice(0, 3), 3, slice(4, 6), 6, 7, 8
@@ -34,27 +40,18 @@ class Patches:
         around = np.hstack([middle - _CONTEXT * extent / 2, middle + _CONTEXT * extent / 2])
         grid = canvas.sample(match, around, (SIDE, SIDE))
         stereo, ray = match.rig.camera.fx * match.rig.baseline_m, canvas.camera.unproject(*middle.T)
-        depth = stereo / np.maximum(grid.disparity, 0.2)
-        inner = depth.reshape(-1, SIDE, SIDE)[:, 7:23, 7:25].reshape(len(depth), -1)
-        near = np.partition(inner, inner.shape[1] // 4, axis=1)[:, inner.shape[1] // 4]
+        inner = grid.disparity.reshape(-1, SIDE, SIDE)[:, 7:23, 7:25].reshape(len(box2d), -1)
+        near = stereo / np.maximum(
+            -np.partition(-inner, inner.shape[1] // 4, axis=1)[:, inner.shape[1] // 4], _LEAST_PX
+        )
         slant = np.hypot(ray[:, 0], 1)
         unit = near / canvas.camera.fx * np.sqrt(extent.prod(1) / slant)
-        along = (depth * (grid.rays[..., 0] * ray[:, :1] + 1) / slant[:, None] - (near * slant)[:, None]) / unit[
-            :, None
-        ]
-        shade = grid.grey - grid.grey.mean(1, keepdims=True)
-        planes = np.broadcast_arrays(
-            3 * along,
-            0.5 * along,
-            2 * grid.agreement - 1,
-            shade / (shade.std(1, keepdims=True) + 5),
-            np.log(extent[:, :1] / extent[:, 1:] / slant[:, None]),
-            np.log(unit)[:, None],
-            0.5 * np.log(near**2 / stereo / unit)[:, None],  # how rough the depth is
-            6 * ray[:, 1:2],  # how far from above it is seen
-        )
-        values = np.stack(planes, axis=-1, dtype=np.float32)
-        pixels = (128.5 + 127 * values / (1 + np.abs(values))).astype(np.uint8)
+        roughness, from_above = 0.5 * np.log(near**2 / stereo / unit), 6 * ray[:, 1]
+        overall = np.column_stack([np.log(extent[:, 0] / extent[:, 1] / slant), np.log(unit), roughness, from_above])
+        pixels = _described(grid, stereo, ray[:, 0].copy(), near, unit, overall)
+        if match.contrast:
+            tried = stereo / np.maximum(near[:, None] + _PROBES * (unit / slant)[:, None], 0.1)
+            _probe(pixels, *match.contrast, grid.pixels, match.in_views(grid.pixels) - grid.disparity, tried)
         return cls(pixels.reshape(-1, SIDE, SIDE, CHANNELS), ray * near[:, None], unit, box2d)
 
     @property
@@ -80,6 +77,47 @@ class Patches:
         return Boxes(
             label, anomaly, anomaly, center, size * self.unit_m[:, None], wrap_angle(yaw + self._bearing), self.box2d
         )
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _described(
+    grid: Grid, stereo: float, bearing: np.ndarray, near: np.ndarray, unit: np.ndarray, overall: np.ndarray
+) -> np.ndarray:
+    """Depth behind the near face at two scales, agreement, shade, and then the `overall` values of each patch."""
+    pixels = np.full((len(near), SIDE * SIDE, CHANNELS), _squashed(0), np.uint8)
+    for patch, own in enumerate(pixels):
+        slant, mean, spread = np.hypot(bearing[patch], 1), grid.grey[patch].mean(), grid.grey[patch].std() + 5
+        for index in range(len(own)):
+            depth = stereo / max(grid.disparity[patch, index], _LEAST_PX)
+            along = depth * (grid.rays[patch, index, 0] * bearing[patch] + 1) / slant - near[patch] * slant
+            own[index, 0], own[index, 1] = _squashed(3 * along / unit[patch]), _squashed(0.5 * along / unit[patch])
+            own[index, 2] = _squashed(2 * grid.agreement[patch, index] - 1)
+            own[index, 3] = _squashed((grid.grey[patch, index] - mean) / spread)
+        for channel, value in enumerate(overall[patch]):
+            own[:, 4 + channel] = _squashed(value)
+    return pixels
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _probe(
+    pixels: np.ndarray, left: np.ndarray, right: np.ndarray, places: np.ndarray, offsets: np.ndarray, tried: np.ndarray
+) -> None:
+    """Fill in how well the views agree at each depth that is tried. The matcher blurs a top, or a thin leg, away."""
+    disparities, costs = np.empty(len(_PROBES)), np.empty(len(_PROBES))
+    for patch in range(len(pixels)):
+        for index in range(pixels.shape[1]):
+            for step in range(len(_PROBES)):
+                disparities[step] = tried[patch, step] + offsets[patch, index]
+            mismatches(left, right, places[patch, index, 0], places[patch, index, 1], disparities, costs)
+            for step in range(len(_PROBES)):
+                pixels[patch, index, step - len(_PROBES)] = _squashed(
+                    (costs[step] >= 0) * (1 - costs[step] / _USUAL_MISMATCH)
+                )
+
+
+@njit(cache=True, inline="always")
+def _squashed(value: float) -> int:
+    return int(128.5 + 127 * value / (1 + abs(value)))
 
 
 def unit_boxes(answers: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -61,7 +61,7 @@ def measured_boxes(guess: Boxes, canvas: Canvas, match: Match) -> tuple[Boxes, n
     disparity += min(_SHORTFALL_PER_M * stereo, _MOST_SHORTFALL_PX)
     weight = np.clip(agreement, 0.2, 1) ** 2 * (agreement != 0)
     widths = (guess.box2d[:, 2] - guess.box2d[:, 0]) / canvas.camera.fx
-    in_views = match.disparity[pixels[..., 1], pixels[..., 0]] - match.rig.correction_px(pixels[..., 0])
+    in_views = match.in_views(pixels)
     fits = np.zeros((len(guess), 8))
     for index, label in enumerate(guess.label):
         seen, shape, trust = (

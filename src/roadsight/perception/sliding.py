@@ -36,19 +36,39 @@ def best_shift(left: np.ndarray, right: np.ndarray, pixels: np.ndarray, disparit
 
 
 @njit(cache=True, inline="always")
+def mismatches(left: np.ndarray, right: np.ndarray, u: int, v: int, disparities: np.ndarray, costs: np.ndarray) -> None:
+    """Set `costs` to how much the views differ at a pixel for each of the disparities, or -1 where one has no view."""
+    inside = 1 <= v < len(left) - 1 and 1 <= u < left.shape[1] - 1
+    wanted = _between(_at(left, v, u - 1), _at(left, v, u), _at(left, v, u + 1), 0.0) if inside else 0.0
+    held, values = -1, (0.0, 0.0, 0.0)
+    for step in range(len(costs)):
+        at, costs[step] = u - disparities[step], -1
+        if inside and 1 <= at < left.shape[1] - 2:
+            first = int(at + 0.5) - 1
+            if first != held:
+                held, values = first, (_at(right, v, first), _at(right, v, first + 1), _at(right, v, first + 2))
+            costs[step] = abs(_between(values[0], values[1], values[2], at - first - 1) - wanted)
+
+
+@njit(cache=True, inline="always")
+def _at(view: np.ndarray, v: int, u: int) -> float:
+    row, column = np.uint64(v), np.uint64(u)  # unsigned, so that Numba does not wrap negative indices
+    return 0.2 * view[np.uint64(v - 1), column] + 0.6 * view[row, column] + 0.2 * view[np.uint64(v + 1), column]
+
+
+@njit(cache=True, inline="always")
 def _read(view: np.ndarray, v: int, first: int, values: np.ndarray) -> None:
     for index in range(len(values)):
-        u = first + index
-        values[index] = 0.2 * view[v - 1, u] + 0.6 * view[v, u] + 0.2 * view[v + 1, u]
+        values[index] = _at(view, v, first + index)
 
 
 @njit(cache=True, inline="always")
 def _spline(values: np.ndarray, at: float) -> float:
-    """A quadratic B-spline. It smooths about alike wherever it is read, so whole pixels are not favoured."""
     near = int(at + 0.5)
-    t = at - near
-    return (
-        0.5 * (0.5 - t) ** 2 * values[near - 1]
-        + (0.75 - t * t) * values[near]
-        + 0.5 * (0.5 + t) ** 2 * values[near + 1]
-    )
+    return _between(values[near - 1], values[near], values[near + 1], at - near)
+
+
+@njit(cache=True, inline="always")
+def _between(before: float, here: float, after: float, t: float) -> float:
+    """A quadratic B-spline. It smooths about alike wherever it is read, so whole pixels are not favoured."""
+    return 0.5 * (0.5 - t) ** 2 * before + (0.75 - t * t) * here + 0.5 * (0.5 + t) ** 2 * after

@@ -31,6 +31,13 @@ def model_path(name: str | Path) -> Path:
     return BUILTIN if name == "builtin" else Path(name)
 
 
+def completed(preset: dict[str, Any]) -> dict[str, Any]:
+    """A stored preset, with the values that held before their fields were recorded."""
+    if preset.get("architecture", "compact") != "compact":
+        return preset
+    return {"architecture": "compact", "patch_channels": 8, "fitter_widths": (32, 32, 64, 64, 64, 128)} | preset
+
+
 class ModelFile:
     def __init__(self, path: Path = BUILTIN) -> None:
         self._content = read_bytes(path, _LARGEST_BYTES)
@@ -38,9 +45,9 @@ class ModelFile:
         try:
             metadata = json.loads(cached("metadata", self.digest, self._metadata))
             if (version := metadata["format"]) == FORMAT_VERSION:
-                self.preset: dict[str, Any] = metadata["preset"]
+                self.preset: dict[str, Any] = completed(metadata["preset"])
                 self.ranges: Ranges = metadata["ranges"]
-                self.architecture: str = self.preset.get("architecture", "compact")
+                self.architecture: str = self.preset["architecture"]
                 if any(self.preset[name] is None for name in _NEEDED[self.architecture]):
                     raise KeyError
         except (AttributeError, KeyError, TypeError, ValueError):

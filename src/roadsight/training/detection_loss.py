@@ -44,11 +44,17 @@ def branch_loss(
     teacher: AppearanceBranch | None = None,
     kept: Sequence[int] = (),
 ) -> dict[str, Tensor]:
-    """Named losses. The queries are the heat map's own peaks and cells drawn from near each object's centre.
-
-    What a `teacher` says of the classes at the indices `kept` must stay as it is.
-    """
+    """Named losses. What a `teacher` says of the classes at the indices `kept` must stay as it is."""
     features, dense = branch(images)
+    losses = maps_loss(branch.decoder, features, dense, targets)
+    if teacher:
+        old_features, old_dense = teacher(images)
+        losses["drift"] = _drift(features, branch.decoder, old_features, old_dense, teacher.decoder, list(kept))
+    return losses
+
+
+def maps_loss(decoder: QueryDecoder, features: Tensor, dense: Tensor, targets: Targets) -> dict[str, Tensor]:
+    """The queries are the heat map's own peaks, and cells drawn from near each object's centre."""
     heat, reach = dense[:, :-4].float(), dense[:, -4:].float()
     nearness, cared = _nearness(targets, *heat.shape[2:])
     closest, owner = nearness.max(1)
@@ -64,14 +70,11 @@ def branch_loss(
     losses["reach"] = 2 * (1 - overlap(boxes, truth.boxes)[1])[assigned].sum() / count
 
     jitter = 0.04 * torch.randn_like(boxes) * (boxes[..., 2:] - boxes[..., :2]).repeat(1, 1, 2)
-    answers = branch.decoder(features, cells, boxes.detach() + jitter.detach())
+    answers = decoder(features, cells, boxes.detach() + jitter.detach())
     scored = assigned | at_cells(cared[:, None, None], cells)[..., 0]
     for answer in answers:
         for name, loss in _layer_losses(answer, truth, assigned, scored).items():
             losses[name] = losses.get(name, 0) + loss / count / len(answers)
-    if teacher:
-        old_features, old_dense = teacher(images)
-        losses["drift"] = _drift(features, branch.decoder, old_features, old_dense, teacher.decoder, list(kept))
     return losses
 
 

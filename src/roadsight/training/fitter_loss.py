@@ -22,6 +22,7 @@ def fitter_loss(answers: Tensor, wanted: Tensor) -> dict[str, Tensor]:
         "size": 0.3 * size.mean(),
         "quality": F.binary_cross_entropy_with_logits(answers[:, QUALITY], overlap.detach()),
         "missed": (2 * (1 - overlap) + torch.sigmoid((0.5 - overlap) / 0.08)).mean(),
+        "lost": 1.5 * torch.sigmoid((0.25 - overlap) / 0.06).mean(),
     }
 
 

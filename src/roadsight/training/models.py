@@ -11,7 +11,7 @@ from roadsight.errors import InputError
 from roadsight.hub import download
 from roadsight.perception import close_ups
 from roadsight.perception.detector import AT_ONCE
-from roadsight.perception.patches import CHANNELS, SIDE
+from roadsight.perception.patches import SIDE
 from roadsight.perception.relief import RELIEF_CHANNELS
 from roadsight.training.networks.blocks import ResNet
 from roadsight.training.networks.compact import Compact
@@ -73,7 +73,7 @@ def example_inputs(
         "look": (image,),
         "feel": (relief,),
         "decode": maps,
-        "fit": (noise(AT_ONCE, SIDE, SIDE, CHANNELS),),
+        "fit": (noise(AT_ONCE, SIDE, SIDE, model.preset.patch_channels),),
     } | ({"inspect": (noise(AT_ONCE, *close_ups.SIZE[::-1], 3),)} if model.inspector else {})
 
 

@@ -12,7 +12,7 @@ from roadsight.runtime.engine import Engine
 from roadsight.runtime.model_file import WEIGHT, ModelFile, Ranges
 from roadsight.training.data.frames import Frame
 
-_STAGES = ("match", "look", "feel", "inspect", "detect")  # the decoders have no convolutions
+_STAGES = ("match", "look", "feel", "inspect", "fit", "detect")  # the decoders have no convolutions
 _KEPT_PERCENT = 99.998  # the rest is clipped, which costs less than coarser steps
 
 

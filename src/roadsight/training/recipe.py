@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -26,14 +26,14 @@ from roadsight.training.data.reliefs import write_reliefs
 from roadsight.training.data.rendered import write_left_obstacles, write_streets
 from roadsight.training.detection_loss import branch_loss
 from roadsight.training.fitter_loss import fitter_loss
-from roadsight.training.inspector_loss import Pupil
 from roadsight.training.matcher_loss import matcher_loss
 from roadsight.training.models import pretrained, with_inspector
 from roadsight.training.networks.compact import Compact
 from roadsight.training.presets import CompactPreset
 from roadsight.training.processes import Hardware
-from roadsight.training.pruning import pruned
-from roadsight.training.trainer import Schedule, Task, drawn, fit
+from roadsight.training.pruning import pruned, with_pruned_inspector
+from roadsight.training.pupils import AppearancePupil, InspectorPupil
+from roadsight.training.trainer import Batch, Schedule, Task, drawn, fit
 
 log = logging.getLogger(__name__)
 
@@ -94,14 +94,14 @@ class Recipe:
         self._fit("appearance", model, self._left_images(model).batch, partial(branch_loss, model.appearance))
 
     def train_pruned(self, model: Compact) -> None:
-        losses = partial(branch_loss, model.appearance)
-        self._fit("pruned", model, self._left_images(model).batch, losses, model.appearance)
+        images = self._left_images(model)
+        pupil = AppearancePupil(model.appearance, self._examples(images.batch, 32)[0], self.hardware.accelerator.device)
+        self._fit("pruned", model, images.batch, pupil.losses, pupil)
 
     def train_inspector(self, model: Compact) -> None:
         assert model.inspector
-        people = People(self.corpus.left_images(), Detector(Engine(ModelFile(self._labeller(model)))))
-        examples = people.batch(np.random.default_rng(self.seed), 128).tensors[0]
-        pupil = Pupil(model.inspector, examples, self.hardware.accelerator.device)
+        people = _people(self.corpus, self._labeller(model))
+        pupil = InspectorPupil(model.inspector, self._examples(people.batch, 128)[0], self.hardware.accelerator.device)
         self._fit("inspector", model, people.batch, pupil.losses, pupil)
 
     def train_foreground(self, model: Compact) -> None:
@@ -114,19 +114,20 @@ class Recipe:
 
     def _shaped_for(self, stage: str, model: Compact) -> Compact:
         if stage == "pruned" and not model.preset.trunk_inner_widths:
-            images, rng = self._left_images(model), np.random.default_rng(self.seed)
-            return pruned(model, [images.batch(rng, 24).tensors[0] for _ in range(10)])
+            return pruned(model, self._examples(self._left_images(model).batch, 24, 10))
         if stage == "inspector" and not model.inspector:
-            self._labeller(model)  # before there is an inspector that knows nothing
-            return with_inspector(model, self.seed)
+            people = _people(self.corpus, self._labeller(model))  # before there is an inspector that knows nothing
+            return with_pruned_inspector(with_inspector(model, self.seed), self._examples(people.batch, 256, 4))
         return model
 
+    def _examples(
+        self, batch: Callable[[np.random.Generator, int], Batch], count: int, batches: int = 1
+    ) -> list[Tensor]:
+        rng = np.random.default_rng(self.seed)
+        return [batch(rng, count).tensors[0] for _ in range(batches)]
+
     def _left_images(self, model: Compact) -> LeftImages:
-        frames, folder = self.corpus.left_images(), self.out / "left-obstacles"
-        log.info("Placing obstacles into a third of the left images")
-        write_left_obstacles(folder, frames[::3], self._library, self.seed + 2)
-        by_name = {frame.name: frame for frame in frames + object_frames(folder)}
-        return LeftImages([*by_name.values(), *self._streets], model.preset.classes, model.preset.training_focal_px)
+        return LeftImages(self._left_frames, model.preset.classes, model.preset.training_focal_px)
 
     def _labeller(self, model: Compact) -> Path:
         if not (path := self.out / "labeller.onnx").exists():
@@ -136,9 +137,9 @@ class Recipe:
     def _matched_obstacles(self, model: Compact) -> Path:
         folder, labeller = self.out / "reliefs", self._labeller(model)
         log.info("Placing obstacles into pairs, and matching them")
-        write_reliefs(folder, self.corpus.detector_pairs(), 6, labeller, self._library, self.seed + 3)
+        write_reliefs(folder, self.corpus.detector_pairs(), 28, labeller, self._library, self.seed + 3)
         streets = [replace(frame, name=f"street_{frame.name}") for frame in self._streets]
-        write_reliefs(folder, streets, 1, labeller, self._library, self.seed + 4)
+        write_reliefs(folder, streets, 3, labeller, self._library, self.seed + 4)
         return folder
 
     def _fit(
@@ -160,7 +161,20 @@ class Recipe:
         return load_meshes(self.meshes)
 
     @cached_property
+    def _left_frames(self) -> list[Frame]:
+        frames, folder = self.corpus.left_images(), self.out / "left-obstacles"
+        log.info("Placing obstacles into a third of the left images")
+        write_left_obstacles(folder, frames[::3], self._library, self.seed + 2)
+        by_name = {frame.name: frame for frame in frames + object_frames(folder)}
+        return [*by_name.values(), *self._streets]
+
+    @cached_property
     def _streets(self) -> list[Frame]:
         log.info("Rendering %d streets", self.streets)
         write_streets(self.out / "streets", self.streets, self._library, self.seed + 1)
         return object_frames(self.out / "streets")
+
+
+@lru_cache(maxsize=1)
+def _people(corpus: Corpus, labeller: Path) -> People:
+    return People(corpus.left_images(), Detector(Engine(ModelFile(labeller))))

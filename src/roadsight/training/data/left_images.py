@@ -8,13 +8,14 @@ import numpy as np
 from roadsight.sources.images import as_image, rgb
 from roadsight.training.data.crops import Crop, channels_first, padded_targets
 from roadsight.training.data.frames import Frame
-from roadsight.training.data.photometric import degraded, exposed, recoloured
+from roadsight.training.data.pasted_people import PastedPeople
+from roadsight.training.data.photometric import cover, degraded, exposed, recoloured
 from roadsight.training.detection_loss import IGNORED
 from roadsight.training.trainer import Batch
 
 _EMPHASIS = {"pedestrian": 2.0, "cyclist": 4.5, "van": 1.2, "truck": 1.2, "unknown": 0.6}
 _SMALL, _LARGE = (224, 128), (384, 192)
-_MIXED_SHARE, _SHRUNK_SHARE, _PATCHED_SHARE = 0.25, 0.25, 0.4
+_MIXED_SHARE, _SHRUNK_SHARE, _PATCHED_SHARE, _PASTED_SHARE = 0.25, 0.25, 0.4, 0.25
 _FAR_PX = 22
 _STRESSED_ODDS = 1.0
 
@@ -29,6 +30,7 @@ class LeftImages:
         self, frames: Sequence[Frame], classes: Sequence[str], focal_px: float, stressed: Sequence[str] = ()
     ) -> None:
         self.classes, self.focal_px = classes, focal_px
+        self.people = PastedPeople(frames, classes)
         self.anchors, weights, labels = [], [], []
         for frame in frames:
             assert frame.boxes is not None
@@ -61,8 +63,11 @@ class LeftImages:
             if rng.random() < _SHRUNK_SHARE and tall * scale > _FAR_PX:  # a near thing stands in for a far one
                 scale *= max(_FAR_PX / (tall * scale), 0.4) ** rng.random()
             crop = Crop.around(point, (image.shape[1], image.shape[0]), size, scale, rng)
-            images.append(degraded(exposed(recoloured(_patched(crop.pixels(image), rng), rng), rng), rng))
-            targets.append(crop.objects(frame.boxes, frame.rig.camera, self.classes))
+            image, objects = crop.pixels(image), crop.objects(frame.boxes, frame.rig.camera, self.classes)
+            if rng.random() < _PASTED_SHARE:
+                image, objects = self.people.onto(image, objects, rng)
+            images.append(degraded(exposed(recoloured(_patched(image, rng), rng), rng), rng))
+            targets.append(objects)
         for first in np.flatnonzero(rng.random(count) < _MIXED_SHARE):
             other = (first + 1) % count
             share = rng.uniform(0.7, 0.9)  # the other crop is only clutter, and its objects are neither right nor wrong
@@ -75,7 +80,6 @@ class LeftImages:
 def _patched(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Now and then, poles and small patches hide parts of things, so that no single part is relied on."""
     for _ in range(rng.integers(1, 6) if rng.random() < _PATCHED_SHARE else 0):
-        height, width = (rng.integers(40, 110), rng.integers(2, 8)) if rng.random() < 0.3 else rng.integers(6, 26, 2)
-        (v, u), (from_v, from_u) = rng.integers(0, np.subtract(image.shape[:2], (height, width)), (2, 2))
-        image[v : v + height, u : u + width] = image[from_v : from_v + height, from_u : from_u + width]
+        low, high = ((40, 2), (110, 12)) if rng.random() < 0.4 else ((6, 6), (26, 26))
+        cover(image, image, tuple(rng.integers(low, high)), rng)
     return image

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from roadsight.geometry import Camera
 from roadsight.geometry.boxes import DONT_CARE, UNKNOWN
-from roadsight.perception.patches import MIRRORED
+from roadsight.perception.patches import MIRRORED, PROBED
 from roadsight.sources.labels import parse_labels
 from roadsight.training.data.crops import Crop, channels_first, padded_targets
 from roadsight.training.detection_loss import Targets
@@ -29,10 +29,11 @@ class FitterSamples:
     def batch(self, rng: np.random.Generator, count: int) -> tuple[Tensor, Tensor]:
         chosen = rng.integers(len(self.patches), size=count)
         patches, answers = self.patches[chosen], self.answers[chosen]
-        patches[::2] = patches[::2, :, ::-1]
+        patches[::2] = torch.from_numpy(patches[::2]).flip(2)
         answers[::2, MIRRORED] *= -1
         patches[rng.random(count) < 0.2, :, :, 3] = 128  # so that it does not lean on how rendered things look
-        return channels_first(list(patches)), torch.from_numpy(answers).float()
+        patches[rng.random(count) < 0.06, :, :, PROBED] = 128  # as with a user's own matcher
+        return torch.from_numpy(patches).permute(0, 3, 1, 2).float(), torch.from_numpy(answers).float()
 
 
 def _columns(path: Path) -> tuple[np.ndarray, np.ndarray]:

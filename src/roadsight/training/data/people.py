@@ -15,7 +15,7 @@ from roadsight.perception.one_view import detect_left
 from roadsight.sources.images import as_image
 from roadsight.training.data.crops import channels_first
 from roadsight.training.data.frames import Frame
-from roadsight.training.data.photometric import degraded, exposed, recoloured
+from roadsight.training.data.photometric import cover, degraded, exposed, recoloured
 from roadsight.training.trainer import Batch
 
 NOBODY = len(PEOPLE)
@@ -51,7 +51,7 @@ class People:
             turn = np.vstack([cv2.getRotationMatrix2D(tuple(window[0, :2]), rng.normal(0, 3), 1), (0, 0, 1)])
             picture = _spoilt(close_up(as_image(frame.left), turn, window[0]), height, rng)
             if pictures and rng.random() < 0.3:
-                _cover(picture, pictures[-1], rng)
+                cover(picture, pictures[-1], (rng.integers(10, 40), rng.integers(8, 32)), rng)
             overlaps = iou_2d(box[None], people.box2d)[0]
             kind = NOBODY
             if overlaps.max(initial=0) > _OWN_IOU:
@@ -79,9 +79,3 @@ def _spoilt(picture: np.ndarray, height_px: float, rng: np.random.Generator) -> 
         scale = rng.uniform(_FAR_PX[0], min(height_px, _FAR_PX[1])) * CONTEXT / SIZE[1]
         picture = cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
     return cv2.resize(degraded(picture, rng), SIZE)
-
-
-def _cover(picture: np.ndarray, other: np.ndarray, rng: np.random.Generator) -> None:
-    height, width = rng.integers(10, 40), rng.integers(8, 32)
-    (v, u), (from_v, from_u) = rng.integers(0, (SIZE[1] - height, SIZE[0] - width), (2, 2))
-    picture[v : v + height, u : u + width] = other[from_v : from_v + height, from_u : from_u + width]

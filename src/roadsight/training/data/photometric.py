@@ -1,4 +1,4 @@
-"""What other cameras and other light do to an image."""
+"""What other cameras, other light and things in the way do to an image."""
 
 import cv2
 import numpy as np
@@ -26,6 +26,13 @@ def degraded(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         )
         image = np.clip(image + noise + 0.5, 0, 255).astype(np.uint8)
     return image
+
+
+def cover(image: np.ndarray, source: np.ndarray, shape: tuple[int, int], rng: np.random.Generator) -> None:
+    """Copy a rectangle of this height and width from anywhere in `source` to anywhere in an image of the same size."""
+    height, width = shape
+    (v, u), (from_v, from_u) = rng.integers(0, np.subtract(image.shape[:2], shape), (2, 2))
+    image[v : v + height, u : u + width] = source[from_v : from_v + height, from_u : from_u + width]
 
 
 def recoloured(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:

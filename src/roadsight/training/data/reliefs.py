@@ -83,12 +83,13 @@ def _on_canvas(boxes: Boxes, camera: Camera, canvas: Canvas) -> Boxes:
 
 
 def _patches(boxes: Boxes, canvas: Canvas, matched: Match, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """The fitter's samples, cut as loosely as the detector will: four of each obstacle, and some of road users."""
-    repeats = np.where(boxes.label == UNKNOWN, 4, (boxes.label != DONT_CARE) & (rng.random(len(boxes)) < 0.3))
+    """The fitter's samples, cut as loosely as the detector will: two of each obstacle, and some of road users."""
+    repeats = np.where(boxes.label == UNKNOWN, 2, (boxes.label != DONT_CARE) & (rng.random(len(boxes)) < 0.1))
     boxes = boxes[np.repeat(np.arange(len(boxes)), repeats)]
     if not len(boxes):
         return np.zeros((0, SIDE, SIDE, CHANNELS), np.uint8), np.zeros((0, QUALITY))
     spread = 0.5 + 0.04 * np.tile(np.abs(boxes.box2d[:, 2:] - boxes.box2d[:, :2]), 2)
+    spread *= rng.uniform(0.5, 1.7, (len(boxes), 1))
     patches = Patches.cut(boxes.box2d + rng.normal(0, spread), canvas, matched)
     answers = patches.encode(boxes)
     found = np.abs(answers[:, OFFSET]).max(1) < 6

@@ -10,9 +10,9 @@ from roadsight.training.networks.decoder import DenseHead, QueryDecoder
 
 
 class AppearanceBranch(nn.Module):
-    def __init__(self, depths: Sequence[int], inner_widths: Sequence[int], width: int, classes: int) -> None:
+    def __init__(self, trunk: ResNet, width: int, classes: int) -> None:
         super().__init__()
-        self.trunk = ResNet(depths, inner_widths=inner_widths)
+        self.trunk = trunk
         self.neck = TopDown(self.trunk.widths[1:], width)
         self.finish = ConvUnit(width, width)
         self.head = DenseHead(width, classes)
@@ -20,5 +20,8 @@ class AppearanceBranch(nn.Module):
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
         """Features and the dense head's maps at 1/8, of an RGB image (B, 3, H, W) from 0 to 255."""
-        features = self.finish(self.neck(self.trunk(image)[1:]))
+        return self.maps(self.trunk(image))
+
+    def maps(self, levels: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+        features = self.finish(self.neck(levels[1:]))
         return features, self.head(features)

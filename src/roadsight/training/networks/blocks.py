@@ -43,21 +43,23 @@ class Residual(nn.Module):
 class ResNet(nn.Module):
     """A ResNet trunk with `depths` basic blocks a stage. A pruned one has `inner_widths`, a block each.
 
-    The stem stays frozen, and so does the first stage unless it is pruned.
+    The stem and the first stage stay frozen, unless they are pruned.
     """
 
-    def __init__(self, depths: Sequence[int], frozen_norm: bool = False, inner_widths: Sequence[int] = ()) -> None:
+    def __init__(
+        self, depths: Sequence[int], frozen_norm: bool = False, inner_widths: Sequence[int] = (), stem_width: int = 64
+    ) -> None:
         super().__init__()
         self.widths = [64 << stage for stage in range(len(depths))]
-        self.conv1 = nn.Conv2d(3, 64, 7, 2, 3, bias=False)
-        self.bn1 = nn.BatchNorm2d(64)
+        self.conv1 = nn.Conv2d(3, stem_width, 7, 2, 3, bias=False)
+        self.bn1 = nn.BatchNorm2d(stem_width)
         self.stages = []
         inner = iter(inner_widths)
         for stage, (depth, width) in enumerate(zip(depths, self.widths, strict=True)):
-            shapes = [(width // 2, width, 2) if stage else (width, width, 1)] + [(width, width, 1)] * (depth - 1)
+            shapes = [(width // 2, width, 2) if stage else (stem_width, width, 1)] + [(width, width, 1)] * (depth - 1)
             self.stages.append(nn.Sequential(*(Residual(*shape, next(inner, None)) for shape in shapes)))
             self.add_module(f"layer{stage + 1}", self.stages[-1])
-        self.frozen = [self.conv1, self.bn1, *([] if inner_widths else self.stages[:1])]
+        self.frozen = [] if inner_widths else [self.conv1, self.bn1, self.stages[0]]
         self.frozen += [module for module in self.modules() if frozen_norm and isinstance(module, nn.BatchNorm2d)]
         for module in self.frozen:
             module.requires_grad_(False)

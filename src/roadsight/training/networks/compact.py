@@ -4,9 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from roadsight.perception.close_ups import PEOPLE
-from roadsight.perception.patches import ANSWERS, MIRRORED
 from roadsight.training.networks.appearance import AppearanceBranch
-from roadsight.training.networks.blocks import channels_first
+from roadsight.training.networks.blocks import ResNet, channels_first
 from roadsight.training.networks.decoder import boxes_at, peaks
 from roadsight.training.networks.fitter import Fitter
 from roadsight.training.networks.foreground import ForegroundBranch
@@ -24,12 +23,15 @@ class Compact(nn.Module):
         super().__init__()
         self.preset = preset
         self.matcher = Matcher()
-        self.appearance = AppearanceBranch(
-            preset.trunk_depths, preset.trunk_inner_widths, preset.appearance_width, len(preset.classes)
-        )
+        trunk = ResNet(preset.trunk_depths, False, preset.trunk_inner_widths, preset.trunk_stem_width)
+        self.appearance = AppearanceBranch(trunk, preset.appearance_width, len(preset.classes))
         self.foreground = ForegroundBranch(preset.foreground_widths, preset.foreground_width)
-        self.fitter = Fitter()
-        self.inspector = Inspector(preset.inspector_depths) if preset.inspector_depths else None
+        self.fitter = Fitter(preset.patch_channels, preset.fitter_widths)
+        self.inspector: Inspector | None = None
+        if depths := preset.inspector_depths:
+            self.inspector = Inspector(
+                ResNet(depths, False, preset.inspector_inner_widths, preset.inspector_stem_width)
+            )
 
     def match(self, views: Tensor) -> tuple[Tensor, ...]:
         """Level logits and positive blend weights, channels last. Disparity itself would not survive bfloat16."""
@@ -61,6 +63,4 @@ class Compact(nn.Module):
         return self.inspector(channels_first(pictures))
 
     def fit(self, patches: Tensor) -> tuple[Tensor, ...]:
-        """The mean of the answers for each patch and for its mirror image."""
-        own, mirrored = self.fitter(channels_first(torch.cat([patches, patches.flip(2)]))).chunk(2)
-        return ((own + mirrored * own.new_tensor([-1 if index in MIRRORED else 1 for index in range(ANSWERS)])) / 2,)
+        return (self.fitter(channels_first(patches)),)

@@ -1,7 +1,5 @@
 """The network that says whether a close-up shows a pedestrian or a cyclist, and exactly where."""
 
-from collections.abc import Sequence
-
 import torch
 from torch import Tensor, nn
 
@@ -10,11 +8,11 @@ from roadsight.training.networks.blocks import ConvUnit, ResNet
 
 
 class Inspector(nn.Module):
-    def __init__(self, depths: Sequence[int]) -> None:
+    def __init__(self, trunk: ResNet) -> None:
         super().__init__()
-        self.trunk = ResNet(depths)
+        self.trunk = trunk
         self.narrow = ConvUnit(self.trunk.widths[-1], 64, 1)
-        cells = SIZE[0] * SIZE[1] // 4 ** (len(depths) + 1)
+        cells = SIZE[0] * SIZE[1] // 4 ** (len(trunk.stages) + 1)
         self.think = nn.Sequential(nn.Flatten(), nn.Dropout(0.2), nn.Linear(64 * cells, 256), nn.ReLU())
         self.output = nn.Linear(256, len(PEOPLE) + 4)
         nn.init.normal_(self.output.weight, std=0.01)

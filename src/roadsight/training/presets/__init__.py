@@ -8,6 +8,8 @@ from pydantic import AfterValidator, ConfigDict, Field, TypeAdapter, ValidationE
 
 from roadsight.errors import InputError
 from roadsight.geometry.boxes import CLASSES, DONT_CARE, UNKNOWN
+from roadsight.perception.patches import CHANNELS
+from roadsight.runtime.model_file import completed
 from roadsight.settings import SettingsFile
 
 _STRICT = ConfigDict(extra="forbid", allow_inf_nan=False)
@@ -46,10 +48,15 @@ class CompactPreset:
     trunk_weights: str = "timm/resnet18.a1_in1k"
     trunk_depths: tuple[Count, Count, Count, Count] = (2, 2, 2, 1)
     trunk_inner_widths: tuple[Width, ...] = ()  # of each block, once the trunk is pruned
+    trunk_stem_width: Width = 64
     appearance_width: Width = 96
     inspector_depths: tuple[Count, Count, Count] | None = None  # of the network for close-ups, once there is one
+    inspector_inner_widths: tuple[Width, ...] = ()
+    inspector_stem_width: Width = 64
     foreground_widths: tuple[Width, Width, Width, Width] = (32, 48, 64, 96)
     foreground_width: Width = 48
+    patch_channels: Annotated[int, Field(ge=8, le=CHANNELS)] = CHANNELS
+    fitter_widths: tuple[Width, Width, Width, Width, Width, Width] = (48, 48, 96, 96, 96, 192)
     appearance_queries: Queries = 40
     foreground_queries: Queries = 24
 
@@ -119,7 +126,8 @@ def load_preset(name: str | Path) -> Preset:
 def preset_of(values: dict[str, Any]) -> Preset:
     """The preset that a model file or a checkpoint records."""
     try:
-        return TypeAdapter(type(_DEFAULTS[values.get("architecture", "compact")])).validate_python(values)
+        values = completed(values)
+        return TypeAdapter(type(_DEFAULTS[values["architecture"]])).validate_python(values)
     except KeyError:
         raise InputError("its architecture needs a newer Roadsight") from None
     except ValidationError as error:

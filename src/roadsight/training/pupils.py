@@ -1,0 +1,53 @@
+"""Networks whose features must also predict a teacher's. Alone, they learn KITTI's few people by heart."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from roadsight.training.detection_loss import Targets, maps_loss
+from roadsight.training.inspector_loss import answer_losses
+from roadsight.training.networks.appearance import AppearanceBranch
+from roadsight.training.networks.blocks import ResNet
+from roadsight.training.networks.inspector import Inspector
+from roadsight.training.networks.teacher import TEACHER_WIDTH, teacher
+
+_LEVEL = 2  # of the trunks, at 1/16
+
+
+class _Pupil(nn.Module):
+    def __init__(self, trunk: ResNet, examples: Tensor, device: torch.device) -> None:
+        super().__init__()
+        self.trunk = trunk  # the optimiser knows a pretrained trunk by its name
+        self.hint = nn.Conv2d(trunk.widths[_LEVEL], TEACHER_WIDTH, 1).to(device)
+        taught = teacher().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        features = taught(examples.to(device))[_LEVEL]
+        mean = features.mean((0, 2, 3), keepdim=True)
+        spread = (features - mean).std()
+        self.wanted = lambda pictures: (taught(pictures)[_LEVEL] - mean) / spread
+
+    def hint_loss(self, pictures: Tensor, features: Tensor) -> Tensor:
+        return F.mse_loss(self.hint(features).float(), self.wanted(pictures))
+
+
+class InspectorPupil(_Pupil):
+    def __init__(self, inspector: Inspector, examples: Tensor, device: torch.device) -> None:
+        super().__init__(inspector.trunk, examples, device)
+        self.inspector = inspector
+
+    def losses(self, pictures: Tensor, kinds: Tensor, truth: Tensor) -> dict[str, Tensor]:
+        features = self.trunk(pictures)[_LEVEL]
+        hint = 20 * self.hint_loss(pictures, features)
+        return answer_losses(*self.inspector.answer(features), kinds, truth) | {"hint": hint}
+
+
+class AppearancePupil(_Pupil):
+    """The teacher costs more than this pupil, so it sees half of each batch."""
+
+    def __init__(self, branch: AppearanceBranch, examples: Tensor, device: torch.device) -> None:
+        super().__init__(branch.trunk, examples, device)
+        self.branch = branch
+
+    def losses(self, images: Tensor, targets: Targets) -> dict[str, Tensor]:
+        levels, half = self.trunk(images), (len(images) + 1) // 2
+        hint = 12 * self.hint_loss(images[:half], levels[_LEVEL][:half])
+        return maps_loss(self.branch.decoder, *self.branch.maps(levels), targets) | {"hint": hint}
