@@ -2,10 +2,12 @@ import json
 
 import cv2
 import numpy as np
+import onnx
 import pytest
 
 from roadsight import Camera, Pipeline, Rig
 from roadsight.evaluation.depth import disparity_errors, evaluate_depth, paper_disparity
+from roadsight.runtime.model_file import WEIGHT, ModelFile
 from roadsight.sources.frame import StereoFrame
 from roadsight.synthetic.demo import RIG
 
@@ -22,6 +24,20 @@ def test_stored_maps_are_scored(tmp_path, cli):
         cv2.imwrite(str(tmp_path / folder / "a.png"), np.full((40, 40), 256 * value, np.uint16))
     _, out, _ = cli("eval", "depth", tmp_path, tmp_path / "results", "--json")
     assert json.loads(out).items() >= {"frames": 1, "epe_px": 1.5, "d1_percent": 0, "rmse_m": None}.items()
+
+
+def test_the_matcher_of_a_model_is_scored(tmp_path, cli, street, street_folder):
+    truth = (256 * RIG.disparity_at(street.depth)).astype(np.uint16)
+    for folder, image in (("image_2", street.left), ("image_3", street.right), ("disp_noc_0", truth)):
+        (tmp_path / folder).mkdir()
+        cv2.imwrite(str(tmp_path / folder / "a.png"), image)
+    blind = ModelFile().proto
+    embedding = next(x for x in blind.graph.initializer if x.name == f"{WEIGHT}matcher.embed.weight")
+    embedding.raw_data = bytes(len(embedding.raw_data))
+    onnx.save(blind, tmp_path / "blind.onnx")
+    command = "eval", "depth", tmp_path, "--calib", street_folder / "calib.txt", "--json"
+    own, other = (json.loads(cli(*command, *more)[1]) for more in ((), ("--model", tmp_path / "blind.onnx")))
+    assert own["d1_percent"] < 15 < 30 < other["d1_percent"]
 
 
 def test_every_figure_in_closed_form_and_the_papers_strip(tmp_path):

@@ -15,8 +15,9 @@ from roadsight.training import export
 from roadsight.training.data.crops import Crop
 from roadsight.training.fitter_loss import soft_overlap
 from roadsight.training.matcher_loss import half_size_disparity
-from roadsight.training.models import example_inputs
+from roadsight.training.models import build, example_inputs
 from roadsight.training.networks.matcher import as_maps, as_rows, correlation
+from roadsight.training.presets import preset_of
 
 
 def test_correlation_equals_shifting_and_multiplying():
@@ -49,6 +50,13 @@ def test_a_mirrored_crops_targets_decode_to_the_mirrored_objects(street):
     assert np.allclose(looks.centre_px, RIG.camera.project(boxes.center) * (-1, 1) + (1241, 0))
     assert np.allclose(np.exp(1j * looks.alpha), -np.exp(-1j * boxes.alpha))
     assert np.allclose(looks.size, boxes.size)
+
+
+def test_a_preset_that_records_no_shapes_has_those_of_the_first_models():
+    weights = build(preset_of({"name": "compact"})).state_dict()
+    assert weights["fitter.read.0.conv.weight"].shape == (32, 8, 3, 3)
+    assert weights["fitter.think.2.weight"].shape == (128, 1024)
+    assert weights["appearance.trunk.layer1.0.conv1.weight"].shape == (64, 64, 3, 3)
 
 
 def test_the_shipped_file_survives_a_trip_through_the_trainer(tmp_path):

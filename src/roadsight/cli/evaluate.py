@@ -93,6 +93,7 @@ def depth(
     results: Annotated[Path | None, Argument(help="Disparity maps to score. By default the matcher is run.")] = None,
     calib: Calib = None,
     stereo: Stereo = "builtin",
+    model: Annotated[Path | None, Option(metavar="FILE", help="A trained model, to score its matcher.")] = None,
     protocol: Annotated[
         Literal["full", "paper"], Option(help="`paper` matches at 448x160, and scores that strip at full size.")
     ] = "full",
@@ -127,7 +128,7 @@ def depth(
     if not results:
         from roadsight.perception.pipeline import Pipeline
 
-        pipeline = Pipeline(model=None, stereo=stereo, size=size_of(size), runtime=runtime, device=device)
+        pipeline = Pipeline(model=model, stereo=stereo, size=size_of(size), runtime=runtime, device=device)
     estimate = stored_estimates(results) if results else matched
     scores = asdict(evaluate_depth(folder, estimate, tracked, rig_of, protocol == "paper", maps))
     if as_json:

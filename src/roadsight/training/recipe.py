@@ -40,10 +40,10 @@ log = logging.getLogger(__name__)
 SCHEDULES = {
     "matcher": Schedule(steps=33600, batch=8, rate=0.015),
     "appearance": Schedule(steps=7500, batch=24, rate=0.012),
-    "pruned": Schedule(steps=11000, batch=32, rate=0.008, averaged_steps=1500),
+    "pruned": Schedule(steps=11000, batch=32, rate=0.008, averaged_steps=700),
     "inspector": Schedule(steps=4000, batch=48, rate=0.015, averaged_steps=500),
-    "foreground": Schedule(steps=15000, batch=16, rate=0.015),
-    "fitter": Schedule(steps=18000, batch=128, rate=0.015, averaged_steps=600),
+    "foreground": Schedule(steps=15000, batch=24, rate=0.015, averaged_steps=400),
+    "fitter": Schedule(steps=17000, batch=128, rate=0.015, averaged_steps=600),
 }
 _RESTART_RATE = 0.5  # of the rate above, for weights that are trained already
 
