@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -59,6 +59,7 @@ class Recipe:
     streets: int = 220
     preset: CompactPreset = CompactPreset()  # unless there is a model to start from
     hardware: Hardware = field(default_factory=Hardware)
+    _made: dict[str, People] = field(default_factory=dict, init=False)
 
     def run(self, stages: tuple[str, ...] = tuple(SCHEDULES)) -> Path:
         """Train these stages, leave the others as they start, and return the exported model."""
@@ -100,7 +101,7 @@ class Recipe:
 
     def train_inspector(self, model: Compact) -> None:
         assert model.inspector
-        people = _people(self.corpus, self._labeller(model))
+        people = self._people(model)
         pupil = InspectorPupil(model.inspector, self._examples(people.batch, 128)[0], self.hardware.accelerator.device)
         self._fit("inspector", model, people.batch, pupil.losses, pupil)
 
@@ -116,7 +117,7 @@ class Recipe:
         if stage == "pruned" and not model.preset.trunk_inner_widths:
             return pruned(model, self._examples(self._left_images(model).batch, 24, 10))
         if stage == "inspector" and not model.inspector:
-            people = _people(self.corpus, self._labeller(model))  # before there is an inspector that knows nothing
+            people = self._people(model)  # before there is an inspector that knows nothing
             return with_pruned_inspector(with_inspector(model, self.seed), self._examples(people.batch, 256, 4))
         return model
 
@@ -128,6 +129,11 @@ class Recipe:
 
     def _left_images(self, model: Compact) -> LeftImages:
         return LeftImages(self._left_frames, model.preset.classes, model.preset.training_focal_px)
+
+    def _people(self, model: Compact) -> People:
+        if "people" not in self._made:
+            self._made["people"] = People(self._left_frames, Detector(Engine(ModelFile(self._labeller(model)))))
+        return self._made["people"]
 
     def _labeller(self, model: Compact) -> Path:
         if not (path := self.out / "labeller.onnx").exists():
@@ -173,8 +179,3 @@ class Recipe:
         log.info("Rendering %d streets", self.streets)
         write_streets(self.out / "streets", self.streets, self._library, self.seed + 1)
         return object_frames(self.out / "streets")
-
-
-@lru_cache(maxsize=1)
-def _people(corpus: Corpus, labeller: Path) -> People:
-    return People(corpus.left_images(), Detector(Engine(ModelFile(labeller))))

@@ -1,13 +1,14 @@
-"""Batches for the inspector: close-ups of people, and of what the left branch mistakes for them."""
+"""Batches for the inspector: close-ups of people, of what the left branch mistakes for them, and of obstacles."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import cv2
 import numpy as np
 import torch
 
 from roadsight.geometry import Boxes
-from roadsight.geometry.boxes import DONT_CARE
+from roadsight.geometry.boxes import DONT_CARE, UNKNOWN
 from roadsight.geometry.overlap import covered_2d, iou_2d
 from roadsight.perception.close_ups import CONTEXT, PEOPLE, SIZE, close_up, into_windows, windows_around
 from roadsight.perception.detector import Detector
@@ -21,6 +22,9 @@ from roadsight.training.trainer import Batch
 NOBODY = len(PEOPLE)
 _SHARES = (0.28, 0.22, 0.5)  # of pedestrians, cyclists and mistakes
 _OWN_IOU = 0.3
+_OBSTACLE_SCORE = (
+    0.4  # an upright obstacle counts as a mistake of this score, since the left branch knows those that it saw
+)
 _LEAST_PX, _FAR_PX = 16, (24, 56)
 
 
@@ -70,7 +74,10 @@ def _mistakes(found: Boxes, people: Boxes, labels: Boxes) -> Boxes:
     found = found[np.isin(found.label, PEOPLE) & (found.box2d[:, 3] - found.box2d[:, 1] > _LEAST_PX)]
     overlap = iou_2d(found.box2d, people.box2d).max(1, initial=0)
     unlabelled = covered_2d(found.box2d, labels.box2d[labels.label == DONT_CARE]).max(1, initial=0) >= 0.4
-    return found[(overlap < 0.5) & ((overlap > _OWN_IOU) | ~unlabelled)]
+    width, height = (labels.box2d[:, 2:] - labels.box2d[:, :2]).T
+    upright = labels[(labels.label == UNKNOWN) & (height > np.maximum(0.8 * width, 2 * _LEAST_PX))]
+    upright = replace(upright, score=np.full(len(upright), _OBSTACLE_SCORE))
+    return Boxes.join([found[(overlap < 0.5) & ((overlap > _OWN_IOU) | ~unlabelled)], upright])
 
 
 def _spoilt(picture: np.ndarray, height_px: float, rng: np.random.Generator) -> np.ndarray:
