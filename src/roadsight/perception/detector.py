@@ -37,6 +37,7 @@ class Detections:
     score: np.ndarray
     anomaly: np.ndarray
     foreground: np.ndarray
+    person: np.ndarray  # the chance that it is one, on foot or on a bicycle
     box2d: np.ndarray
     appearance: Appearance
     obstacle_box2d: np.ndarray
@@ -113,6 +114,7 @@ class Detector:
             chances[named, classes],
             anomaly[named],
             foreground[named],
+            chances[named] @ np.isin(self._classes, PEOPLE) * np.isin(labels, PEOPLE),
             boxes[named],
             looks,
             shape_boxes[unnamed],

@@ -9,13 +9,15 @@ from roadsight.geometry.boxes import UNKNOWN
 from roadsight.perception.canvas import Canvas
 from roadsight.perception.detector import LEAST_SCORE, Detections, Detector, image_boxes
 from roadsight.perception.matching import Match
-from roadsight.perception.ranging import guessed_boxes, measured_boxes
+from roadsight.perception.ranging import guessed_boxes, hidden_share, measured_boxes
 from roadsight.perception.scene import REPORTED_SCORE
 from roadsight.perception.threads import Aside
 from roadsight.rig import Rig
 
 _BEYOND_DOUBT = 0.65  # a class that is this likely stays, even where something in front has spoilt its range
 _BOX_LIKE = ("van", "truck")  # but any box can look like these
+_LIKELY_PERSON = 0.35
+_JUST_REPORTED = 1.05 * REPORTED_SCORE
 
 
 def locate(found: Detections, detector: Detector, canvas: Canvas, match: Match, rig: Rig, aside: Aside) -> Boxes:
@@ -51,12 +53,16 @@ def _known(found: Detections, canvas: Canvas, match: Match) -> tuple[Boxes, np.n
     roughness = 0.2 * boxes.center[:, 2] ** 2 / (rig.camera.fx * rig.baseline_m) / boxes.size[:, 0]
     placed = np.minimum(1, 1.6 * fit * found.appearance.quality / (1 + 4 * roughness))
     score = found.score**0.7 * (1 + placed) * (1 + plausible) / 4  # a box that is well placed ranks first
-    return replace(boxes, score=np.maximum(score, _floor(found.foreground, found.score))), plausible
+    score = np.maximum(score, _floor(found.foreground, found.score))
+    # Somebody who steps out from behind a car has no relief and no sure range, since one camera cannot see them yet.
+    if np.any(unconfirmed := (found.person > _LIKELY_PERSON) & (score < REPORTED_SCORE)):
+        unconfirmed[unconfirmed] = hidden_share(boxes[unconfirmed], canvas, match) > 0.5
+    return replace(boxes, score=np.where(unconfirmed, _JUST_REPORTED, score)), plausible
 
 
 def _floor(foreground: np.ndarray, known: np.ndarray) -> np.ndarray:
     """What both branches see is reported, however rough its range or doubtful its class."""
-    return REPORTED_SCORE * np.minimum(1.05, np.minimum(foreground, 2 * known) / 0.6)
+    return np.minimum(_JUST_REPORTED, REPORTED_SCORE * np.minimum(foreground, 2 * known) / 0.6)
 
 
 def _inside_a_better_one(boxes: Boxes) -> np.ndarray:

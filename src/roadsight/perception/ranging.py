@@ -21,6 +21,7 @@ from roadsight.perception.sliding import best_shift
 _GRID = (28, 18)
 _NOISE_PX, _SLIGHT_PX = 0.3, 0.12
 _CORE = np.array([0.9, 0.88, 1.0])  # of a box: what lies within it is not background
+_WELL_IN_FRONT = 0.85  # of a box's range
 _WORTH = 15.0  # independent measurements in a whole surface
 # Real paint and glass mirror far things, which pulls a road user's disparity down: by 0.11 px on held-out KITTI pairs.
 # That shrinks with the baseline, so it is held as inverse depth, up to that many pixels.
@@ -74,6 +75,15 @@ def measured_boxes(guess: Boxes, canvas: Canvas, match: Match) -> tuple[Boxes, n
         if match.contrast and trust is _VEHICLE:
             _slide(fits[index], *seen, stereo, shape, pixels[index], in_views[index], *match.contrast)
     return replace(guess, center=fits[:, :3], size=fits[:, 3:6], yaw=wrap_angle(fits[:, 6])), fits[:, 7]
+
+
+def hidden_share(boxes: Boxes, canvas: Canvas, match: Match) -> np.ndarray:
+    """How much of each box has something nearer between it and either camera."""
+    pixels = canvas.sample(match, boxes.box2d, (6, 6)).pixels
+    nearer = match.rig.disparity_at(_WELL_IN_FRONT * boxes.center[:, 2])[:, None, None]
+    steps = np.arange(0, match.disparity.shape[1] // 10, 2)
+    beside = match.disparity[pixels[..., 1:], np.minimum(pixels[..., :1] + steps, match.disparity.shape[1] - 1)]
+    return (beside - steps > nearer).any(2).mean(1)
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
