@@ -24,7 +24,9 @@ NO_RIG = Reading(None)
 def write_video(path, images, codec="ffv1", ticks=None, **options):
     with av.open(str(path), "w", options=options) as container:
         stream = container.add_stream(codec, rate=10)
-        (stream.height, stream.width), stream.pix_fmt = images[0].shape[:2], "bgr0" if codec == "ffv1" else "yuv420p"
+        stream.cctx.height, stream.cctx.width = images[0].shape[:2]
+        stream.cctx.pix_fmt = "bgr0" if codec == "ffv1" else "yuv420p"
+        container.metadata["title"] = "Strasse"
         for tick, image in zip(ticks or range(len(images)), images, strict=True):
             frame = av.VideoFrame.from_ndarray(image, format="rgb24")
             frame.pts, frame.time_base = tick, Fraction(1, 10)
@@ -160,6 +162,13 @@ def test_a_frame_that_one_video_lacks_shifts_nothing(noise, tmp_path):
     ]
 
 
+def test_a_title_in_latin_1_is_no_obstacle(noise, tmp_path):
+    path = write_video(tmp_path / "a.avi", [np.hstack(pair) for pair in noise[:2]])
+    assert b"Strasse" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"Strasse", "Straße ".encode("latin-1")))
+    assert [frame.time for frame in open_source(path, reading=NO_RIG).frames] == [0, 0.1]
+
+
 def test_a_playlist_is_no_video(noise, tmp_path):
     write_video(tmp_path / "other.mkv", noise[0])
     (tmp_path / "list.mp4").write_text("ffconcat version 1.0\nfile other.mkv\n")
@@ -177,7 +186,7 @@ def test_views_out_of_step_are_refused_with_the_way_out(approach, noise, tmp_pat
     ]
 
 
-def test_something_else_is_no_bag(tmp_path, street_folder):
+def test_something_else_is_no_bag(tmp_path, street, street_folder):
     for name in ("a.bag", "a.mcap", "a.db3"):
         with pytest.raises(InputError, match="no bag"):
             open_source(shutil.copy(street_folder / "calib.txt", tmp_path / name))

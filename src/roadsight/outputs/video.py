@@ -22,7 +22,7 @@ def video_writer(file: BinaryIO) -> Iterator[Write]:
     with av.open(file, "w", format="mp4") as container:
         stream = container.add_stream("libx264", rate=30, options={"preset": "veryfast", "crf": "21"})
         assert isinstance(stream, av.VideoStream)
-        stream.codec_context.time_base = _TICK
+        stream.cctx.time_base = _TICK
         last: list[tuple[int, float | None]] = []
 
         def write(frame: StereoFrame, scene: Scene) -> None:
@@ -33,7 +33,7 @@ def video_writer(file: BinaryIO) -> Iterator[Write]:
                 step = _USUAL_STEP_MS if frame.time is None or then is None else round(1000 * (frame.time - then))
                 tick += step if 0 < step <= _LONGEST_STEP_MS else _USUAL_STEP_MS
             else:
-                stream.height, stream.width = picture.shape[:2]
+                stream.cctx.height, stream.cctx.width = picture.shape[:2]
             last.append((tick, frame.time))
             image = av.VideoFrame.from_ndarray(picture, format="rgb24")
             image.pts, image.time_base = tick, _TICK

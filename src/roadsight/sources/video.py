@@ -26,7 +26,7 @@ class Video:
     def __init__(self, path: Path) -> None:
         self.path, self.cut_off = path, False
         with self._opened() as (container, stream), about(path):
-            check_size(stream.width, stream.height)
+            check_size(stream.cctx.width, stream.cctx.height)
             self.period_ns = round(NS / (stream.average_rate or stream.guessed_rate or 25))
             self.duration_ns = (
                 round(NS * stream.duration * stream.time_base) if stream.duration and stream.time_base else None
@@ -59,12 +59,12 @@ class Video:
             except av.FFmpegError:
                 pass
             self.cut_off = True
-            yield from stream.codec_context.decode(None)
+            yield from stream.cctx.decode(None)
 
     @contextmanager
     def _opened(self) -> Iterator[tuple[av.container.InputContainer, av.VideoStream]]:
         try:
-            container = av.open(f"file:{self.path}", container_options=_OPTIONS, metadata_errors="replace")
+            container = av.open(f"file:{self.path}", container_options=_OPTIONS)
         except av.FFmpegError:
             cause = "this is no video, or it was cut off before its index" if self.path.exists() else "no such file"
             raise InputError(f"{self.path}: {cause}") from None
