@@ -20,6 +20,7 @@ from roadsight.sources.images import resized, rgb
 
 REPORTED_SCORE = 0.3
 _REMOVED_SCORE = 0.12  # a map loses less by a hole than by a ghost
+_USUAL_LENGTH_M = 5.0  # a longer thing leaves a larger hole, and so needs a score of up to twice that
 _LEAST_PX = 1.5  # of disparity; under it lies the sky
 _PLAIN_AGREEMENT = 0.75
 _GLANCING = 12.0  # tangent of the angle to its normal beyond which a surface is taken for an edge
@@ -150,9 +151,8 @@ class Scene:
         mask = np.zeros(self.disparity.shape, bool)
         if self.segments:
             mask |= self._at_full_size(self.segments.moving(self.still))
-        boxes = self.candidates[
-            (self.candidates.score >= _REMOVED_SCORE) & ~np.isin(self.candidates.label, [*self.still])
-        ]
+        least = _REMOVED_SCORE * np.clip(self.candidates.size[:, 0] / _USUAL_LENGTH_M, 1, 2)
+        boxes = self.candidates[(self.candidates.score >= least) & ~np.isin(self.candidates.label, [*self.still])]
         extent, stereo = boxes.box2d[:, 2:] - boxes.box2d[:, :2], self.rig.camera.fx * self.rig.baseline_m
         windows = np.hstack([boxes.box2d[:, :2] - 0.15 * extent - 2, boxes.box2d[:, 2:] + 0.15 * extent + 3])
         margins = 0.4 + 0.12 * boxes.size[:, :1] + 0.6 * boxes.center[:, 2:] ** 2 / stereo
