@@ -58,8 +58,7 @@ def test_cars_are_left_out_and_the_road_under_them_is_filled_in(mapped, passes, 
 def test_what_has_gone_is_cleared_and_a_hazard_expires(mapped, passes, client_of, tmp_path):
     mapper, chair = mapped(passes[1]), ((12.5, 15.5), (1.5, 3.3), (0.75, 1.6))  # as this vehicle's GPS has it
     assert (before := count(in_street(mapper), *chair)) > 50
-    road = "8.99,48.99995,9.01,49.00005"  # the trees beside it can be hazards too
-    (hazard,) = client_of(mapper).get("/hazards", params={"bbox": road}).json()["features"]
+    (hazard,) = client_of(mapper).get("/hazards", params={"bbox": "8.99,48.99,9.01,49.01"}).json()["features"]
     place = Transformer.from_crs(4326, 32632).transform(*hazard["geometry"]["coordinates"][::-1])
     assert np.subtract(place, START[:2]) == pytest.approx((13.5 + 0.8, -1.9 - 0.6), abs=0.5)
     assert hazard["properties"]["sightings"] >= 2

@@ -98,8 +98,7 @@ def d1(scene, street):
 
 def test_a_plug_in_gives_depth_boxes_and_free_space(reference, scene, street):
     assert d1(reference, street) < 1.3 * d1(scene, street)
-    sure = reference.objects[reference.objects.score > 0.5]
-    assert np.sort(sure.center[:, 2]) == pytest.approx(np.sort(scene.objects.center[:, 2]), rel=0.04)
+    assert np.sort(reference.objects.center[:, 2]) == pytest.approx(np.sort(scene.objects.center[:, 2]), rel=0.04)
     assert reference.clear_ahead == pytest.approx(scene.clear_ahead, rel=0.05)
 
 

@@ -45,7 +45,7 @@ class PastedPeople:
         v = top - rng.uniform(0, 0.25) * tall
         mirrored = bool(rng.random() < 0.5)
         u = image.shape[1] - 1 - u if mirrored else u
-        crop = Crop(scale, scale * own[::2].mean() - u, scale * own[1] - v, *image.shape[1::-1], mirrored)  # type: ignore[misc]
+        crop = Crop(scale, scale * own[::2].mean() - u, scale * own[1] - v, image.shape[1], len(image), mirrored)
         source, added = rgb(as_image(frame.left)), crop.objects(person, frame.rig.camera, self.classes)
         alpha = crop.pixels(_silhouette(own, source.shape))
         hidden = covered_2d(boxes, added[1]).max(1, initial=0) > _MOST_COVERED

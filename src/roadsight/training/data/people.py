@@ -55,7 +55,7 @@ class People:
             turn = np.vstack([cv2.getRotationMatrix2D(tuple(window[0, :2]), rng.normal(0, 3), 1), (0, 0, 1)])
             picture = _spoilt(close_up(as_image(frame.left), turn, window[0]), height, rng)
             if pictures and rng.random() < 0.3:
-                cover(picture, pictures[-1], (rng.integers(10, 40), rng.integers(8, 32)), rng)
+                cover(picture, pictures[-1], (int(rng.integers(10, 40)), int(rng.integers(8, 32))), rng)
             overlaps = iou_2d(box[None], people.box2d)[0]
             kind = NOBODY
             if overlaps.max(initial=0) > _OWN_IOU:

@@ -74,7 +74,8 @@ class Matcher(nn.Module):
         pairs, rows = views.shape[0] // 2, embedded.shape[0] // 2
         volume = correlation(embedded[:rows], embedded[rows:], LEVELS)
         x = torch.cat([as_maps(F.relu(3 * volume + _LIFT), pairs), described[:pairs]], 1)
-        first, second = self.down[0]  # type: ignore[misc]
+        first, second = self.down[0].children()
+        assert isinstance(first, ConvUnit)
         skips = [_lowered(self.skip, x), x := second(_lowered(first, x))] + [x := down(x) for down in self.down[1:]]
         x = self.bottom(skips.pop())
         for level in reversed(range(len(skips))):
