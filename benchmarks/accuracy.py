@@ -1,6 +1,6 @@
 """The accuracy figures that no single `roadsight eval` command gives.
 
-    python benchmarks/accuracy.py DATA [--no-weights] [--scaled] [--hard] [--rendered]
+    python benchmarks/accuracy.py DATA [--no-weights] [--scaled] [--hard] [--rendered] [--left FOLDER]
 
 DATA holds `kitti-val` and `obstacles`, in KITTI's object layout.
 """
@@ -15,11 +15,13 @@ import numpy as np
 from roadsight import Boxes, Camera, Pipeline, Rig
 from roadsight.evaluation.average_precision import Region, score_boxes
 from roadsight.perception.disparity import in_right_view
+from roadsight.perception.one_view import detect_left
 from roadsight.sources.calibration import Calibration
 from roadsight.sources.folders import find_frames
 from roadsight.sources.labels import Labels, format_labels, parse_labels, read_labels
 from roadsight.synthetic.render import Pose
 from roadsight.synthetic.street import Street
+from roadsight.training.data.frames import object_frames
 
 
 def dim(view, rng, side):
@@ -143,6 +145,7 @@ def main():
     parser.add_argument("--scaled", action="store_true", help="kitti-val at 0.75 and 1.5 times its size too")
     parser.add_argument("--rendered", action="store_true", help="range on rendered streets too")
     parser.add_argument("--hard", action="store_true", help="kitti-val in hard conditions too")
+    parser.add_argument("--left", type=Path, help="labelled left images, for the intervals of 2D AP")
     options = parser.parse_args()
     pipeline = Pipeline(model=None, stereo="sgbm") if options.no_weights else Pipeline()
 
@@ -164,6 +167,13 @@ def main():
         print(f"kitti-val at {scale}:", ap(perceived(pipeline, options.data / "kitti-val", scale), "Car"))
     for name, spoil in HARD.items() if options.hard else ():
         print(f"kitti-val with {name}:", ap(perceived(pipeline, options.data / "kitti-val", spoil=spoil), "Car"))
+    if options.left:
+        detector = pipeline.parts.finder.detector
+        rows = [
+            (read_labels(frame.labels), Labels.of(detect_left(detector, frame.left, frame.rig)))
+            for frame in object_frames(options.left)
+        ]
+        print(f"{options.left.name}:", intervals(rows, metric="2d", draws=40))
     for baseline in (0.12, 1.0) if options.rendered else ():
         print(f"rendered, baseline {baseline} m:", rendered(pipeline, baseline))
 
