@@ -26,38 +26,66 @@ def insert_obstacles(
     rng: np.random.Generator,
     props: Props,
     depth: np.ndarray | None = None,
+    half_hidden: bool = False,
 ) -> Boxes:
     """Paint up to `count` obstacles into the RGB `views` (left, or left and right), and return their boxes.
 
     They stand on some of the ground points `spots` (N, 3), hide little of what is `present`, and lie behind nothing
-    in the left view's `depth`, if it is given.
+    in the left view's `depth`, if it is given. Or they are `half_hidden` by what is nearer there.
     """
     size = (views[0].shape[1], views[0].shape[0])
     chosen: list[tuple[Actor, Pose, Box]] = []
+    if half_hidden:
+        assert depth is not None
+        spots = _beside_something_nearer(spots, rig.camera, depth)
     for x, y, z in spots[rng.integers(len(spots), size=_TRIES * count)] if len(spots) else ():
         actor = Actor(props.label, props.draw(rng), x, z, rng.uniform(-np.pi, np.pi))
         pose = Pose.above_ground(y)
         box = actor.box(rig.camera, size, pose)
-        if _has_room(box, Boxes.join([present, Boxes.of([box for _, _, box in chosen])]), depth):
+        if _has_room(box, Boxes.join([present, Boxes.of([box for _, _, box in chosen])]), depth, half_hidden):
             chosen.append((actor, pose, box))
         if len(chosen) == count:
             break
     light = replace(Light.random(rng), cloud=NO_SKY)
     for actor, pose, box in sorted(chosen, key=lambda item: -item[0].z):
+        before = [view.copy() for view in views] if half_hidden else []
         _paint(views, rig, actor, pose, box, light, rng)
+        if depth is not None and half_hidden:
+            _put_in_front(views, before, rig.disparity_at(depth), depth < _near_face(box))
     return Boxes.of([box for _, _, box in chosen])
 
 
-def _has_room(box: Box, others: Boxes, depth: np.ndarray | None) -> bool:
+def _beside_something_nearer(spots: np.ndarray, camera: Camera, depth: np.ndarray) -> np.ndarray:
+    pixels = camera.project(spots[:, None] + [(-0.3, -0.3, 0), (0.3, -0.3, 0)])
+    u, v = np.clip(pixels, 0, np.subtract(depth.shape[::-1], 1)).astype(int).T
+    return spots[depth[v, u].min(0) < spots[:, 2] - 1.5]
+
+
+def _near_face(box: Box) -> float:
+    return box.center[2] - box.size[0] / 2 - 0.5
+
+
+def _put_in_front(
+    views: Sequence[np.ndarray], before: Sequence[np.ndarray], disparity: np.ndarray, nearer: np.ndarray
+) -> None:
+    v, u = np.nonzero(nearer)
+    shifted = (u - disparity[v, u]).clip(0, nearer.shape[1] - 2).astype(int)
+    for view, old, columns in zip(views, before, ([u], [shifted, shifted + 1]), strict=False):
+        view[v, columns] = old[v, columns]
+
+
+def _has_room(box: Box, others: Boxes, depth: np.ndarray | None, half_hidden: bool) -> bool:
     left, top, right, bottom = np.rint(box.box2d).astype(int)
     if right - left < 5 or bottom - top < 5:
         return False
     own = np.array([box.box2d])
     shared = np.maximum(covered_2d(own, others.box2d)[0], covered_2d(others.box2d, own)[:, 0])
     in_front = others.center[:, 2] > box.center[2] + 2
-    if np.any(np.where(in_front, covered_2d(others.box2d, own)[:, 0] > 0.35, shared > 0.03)):
+    behind = half_hidden & (others.center[:, 2] + others.size[:, 0] / 2 < _near_face(box) + 0.5)
+    if np.any(np.where(in_front, covered_2d(others.box2d, own)[:, 0] > 0.35, (shared > 0.03) & ~behind)):
         return False
-    return depth is None or float(np.mean(depth[top:bottom, left:right] < box.center[2] - box.size[0] / 2 - 0.5)) < 0.1
+    hidden = 0.0 if depth is None else float(np.mean(depth[top:bottom, left:right] < _near_face(box)))
+    return 0.25 < hidden < 0.65 if half_hidden else hidden < 0.1
 
 
 def _paint(

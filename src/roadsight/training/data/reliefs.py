@@ -51,10 +51,14 @@ def write_reliefs(
         for copy in range(copies):
             views = [rgb(view).copy() for view in pair]
             count, spots = int(rng.integers(3, 9)), seen_ground(scene, rng)
-            added = insert_obstacles(views, scene.rig, spots, present, count, rng, Props(library), scene.depth)
-            boxes, near = Boxes.join([present, added]), spots[spots[:, 2] < 26]
-            low = insert_obstacles(views, scene.rig, near, boxes, 3, rng, Props(library, low=True), scene.depth)
-            boxes = Boxes.join([boxes, low])
+            boxes, props = present, Props(library)
+            for places, most, kind, half_hidden in (
+                (spots, 3, props, True),
+                (spots, count, props, False),
+                (spots[spots[:, 2] < 26], 3, Props(library, low=True), False),
+            ):
+                added = insert_obstacles(views, scene.rig, places, boxes, most, rng, kind, scene.depth, half_hidden)
+                boxes = Boxes.join([boxes, added])
             matcher = SemiGlobalMatcher() if rng.random() < 0.15 else LearnedMatcher(engine)
             matched = _matched(views, scene.rig, matcher, rng)
             road, focal_px = fit_road(matched), engine.model.preset["focal_px"] * np.exp(rng.uniform(-0.25, 0.08))
