@@ -41,9 +41,8 @@ class Patches:
         grid = canvas.sample(match, around, (SIDE, SIDE))
         stereo, ray = match.rig.camera.fx * match.rig.baseline_m, canvas.camera.unproject(*middle.T)
         inner = grid.disparity.reshape(-1, SIDE, SIDE)[:, 7:23, 7:25].reshape(len(box2d), -1)
-        near = stereo / np.maximum(
-            -np.partition(-inner, inner.shape[1] // 4, axis=1)[:, inner.shape[1] // 4], _LEAST_PX
-        )
+        quarter = inner.shape[1] // 4
+        near = stereo / np.maximum(-np.partition(-inner, quarter, axis=1)[:, quarter], _LEAST_PX)
         slant = np.hypot(ray[:, 0], 1)
         unit = near / canvas.camera.fx * np.sqrt(extent.prod(1) / slant)
         roughness, from_above = 0.5 * np.log(near**2 / stereo / unit), 6 * ray[:, 1]

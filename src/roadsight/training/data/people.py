@@ -22,9 +22,8 @@ from roadsight.training.trainer import Batch
 NOBODY = len(PEOPLE)
 _SHARES = (0.28, 0.22, 0.5)  # of pedestrians, cyclists and mistakes
 _OWN_IOU = 0.3
-_OBSTACLE_SCORE = (
-    0.4  # an upright obstacle counts as a mistake of this score, since the left branch knows those that it saw
-)
+# An upright obstacle counts as a mistake of this score, since the left branch knows those that it saw.
+_OBSTACLE_SCORE = 0.4
 _LEAST_PX, _FAR_PX = 16, (24, 56)
 
 
