@@ -9,8 +9,9 @@ from roadsight.geometry.boxes import UNKNOWN
 from roadsight.perception.canvas import Canvas
 from roadsight.perception.detector import LEAST_SCORE, Detections, Detector, image_boxes
 from roadsight.perception.matching import Match
-from roadsight.perception.ranging import guessed_boxes, hidden_share, measured_boxes
+from roadsight.perception.ranging import guessed_boxes, measured_boxes
 from roadsight.perception.scene import REPORTED_SCORE
+from roadsight.perception.surroundings import hidden_share
 from roadsight.perception.threads import Aside
 from roadsight.rig import Rig
 

@@ -13,15 +13,18 @@ from numba import njit
 from roadsight.geometry import Boxes
 from roadsight.geometry.boxes import wrap_angle
 from roadsight.perception.canvas import Canvas
+from roadsight.perception.close_ups import PEOPLE
 from roadsight.perception.detector import Detections
 from roadsight.perception.matching import Match
 from roadsight.perception.shapes import cast, shape_of
 from roadsight.perception.sliding import best_shift
+from roadsight.perception.surroundings import ground_range, post_disparity
 
 _GRID = (28, 18)
 _NOISE_PX, _SLIGHT_PX = 0.3, 0.12
 _CORE = np.array([0.9, 0.88, 1.0])  # of a box: what lies within it is not background
-_WELL_IN_FRONT = 0.85  # of a box's range
+_BLURRED = 0.85  # the matcher smears a post over what is behind it, down to this share of its disparity
+_BY_CHANCE = 0.06  # of a surface agrees with some range, even where the matcher only guessed
 _WORTH = 15.0  # independent measurements in a whole surface
 # Real paint and glass mirror far things, which pulls a road user's disparity down: by 0.11 px on held-out KITTI pairs.
 # That shrinks with the baseline, so it is held as inverse depth, up to that many pixels.
@@ -35,14 +38,12 @@ class Trust(NamedTuple):
     surface_m: float  # how far real surfaces stray from the shape
     sideways: float  # spread of the centre across its ray, in box widths
     yaw: float
-    footprint_follows: float  # from 0 to 1: how much length and width grow with the range that is measured
-    height_follows: float
+    follows: tuple[float, float, float]  # from 0 to 1: how much each side grows with the range that is measured
     upper_weight: float  # of the top 40%, which on a vehicle is glass
 
 
-_VEHICLE = Trust(0.09, 0.12, 0.025, 0.07, 0.1, 0.6, 0.15)
-_PERSON = Trust(0.12, 0.2, 0.01, 0.001, 0.3, 0.8, 1.0)
-_TRUST = {"pedestrian": _PERSON, "cyclist": _PERSON}
+_VEHICLE = Trust(0.09, 0.12, 0.025, 0.07, (0.1, 0.1, 0.6), 0.15)
+_PERSON = Trust(0.12, 0.2, 0.01, 0.001, (0.3, 0.3, 0.8), 1.0)
 
 
 def guessed_boxes(found: Detections, canvas: Canvas) -> Boxes:
@@ -57,10 +58,11 @@ def guessed_boxes(found: Detections, canvas: Canvas) -> Boxes:
 
 def measured_boxes(guess: Boxes, canvas: Canvas, match: Match) -> tuple[Boxes, np.ndarray]:
     """The boxes where the views put them, and the share of each one's surface that was found there."""
+    guess, most_px, least_support = _by_surroundings(guess, canvas, match)
     rays, disparity, agreement, _, pixels = canvas.sample(match, guess.box2d, _GRID)
     stereo = match.rig.camera.fx * match.rig.baseline_m
     disparity += min(_SHORTFALL_PER_M * stereo, _MOST_SHORTFALL_PX)
-    weight = np.clip(agreement, 0.2, 1) ** 2 * (agreement != 0)
+    weight = np.clip(agreement, 0.2, 1) ** 2 * (agreement != 0) * (disparity < most_px[:, None])
     widths = (guess.box2d[:, 2] - guess.box2d[:, 0]) / canvas.camera.fx
     in_views = match.in_views(pixels)
     fits = np.zeros((len(guess), 8))
@@ -68,22 +70,28 @@ def measured_boxes(guess: Boxes, canvas: Canvas, match: Match) -> tuple[Boxes, n
         seen, shape, trust = (
             (rays[index], disparity[index], weight[index]),
             shape_of(label),
-            _TRUST.get(label, _VEHICLE),
+            _PERSON if label in PEOPLE else _VEHICLE,
         )
         box = guess.center[index], guess.size[index], guess.yaw[index], widths[index]
-        fits[index] = _fit(*seen, stereo, shape, *box, trust)
+        fits[index] = _fit(*seen, stereo, shape, *box, trust, least_support[index])
         if match.contrast and trust is _VEHICLE:
             _slide(fits[index], *seen, stereo, shape, pixels[index], in_views[index], *match.contrast)
     return replace(guess, center=fits[:, :3], size=fits[:, 3:6], yaw=wrap_angle(fits[:, 6])), fits[:, 7]
 
 
-def hidden_share(boxes: Boxes, canvas: Canvas, match: Match) -> np.ndarray:
-    """How much of each box has something nearer between it and either camera."""
-    pixels = canvas.sample(match, boxes.box2d, (6, 6)).pixels
-    nearer = match.rig.disparity_at(_WELL_IN_FRONT * boxes.center[:, 2])[:, None, None]
-    steps = np.arange(0, match.disparity.shape[1] // 10, 2)
-    beside = match.disparity[pixels[..., 1:], np.minimum(pixels[..., :1] + steps, match.disparity.shape[1] - 1)]
-    return (beside - steps > nearer).any(2).mean(1)
+def _by_surroundings(guess: Boxes, canvas: Canvas, match: Match) -> tuple[Boxes, np.ndarray, np.ndarray]:
+    """People moved towards their footing, the most disparity that can be theirs, and the support that overrules it."""
+    most_px, least_support = np.full(len(guess), np.inf), np.zeros(len(guess))
+    if not np.any(people := np.isin(guess.label, PEOPLE)):
+        return guess, most_px, least_support
+    scale = np.full((len(guess), 1), np.nan)
+    scale[people, 0] = ground_range(guess[people], canvas, match) / guess.center[people, 2]
+    footed = np.isfinite(scale[:, 0])
+    scale = np.nan_to_num(np.minimum(np.sqrt(scale), 1.02 * scale), nan=1)  # a child looks like an adult farther off
+    guess = replace(guess, center=guess.center * scale, size=guess.size * scale ** np.array(_PERSON.follows))
+    most_px[people] = _BLURRED * post_disparity(guess[people], canvas, match)
+    least_support[footed & np.isfinite(most_px)] = _BY_CHANCE
+    return guess, most_px, least_support
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
@@ -98,10 +106,16 @@ def _surface_weights(hits: np.ndarray, weight: np.ndarray, upper: float) -> np.n
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _likeliest_range(
-    hits: np.ndarray, disparity: np.ndarray, weight: np.ndarray, stereo: float, guess: float, trust: Trust
+    hits: np.ndarray,
+    disparity: np.ndarray,
+    weight: np.ndarray,
+    stereo: float,
+    guess: float,
+    trust: Trust,
+    least_support: float,
 ) -> float:
-    """Each sample proposes a range, and the one that most of the surface agrees with wins."""
-    best, best_score = guess, 0.0
+    """Each sample proposes a range, and the one that most of the surface agrees with wins, if enough of it does."""
+    best, best_score = guess, least_support * np.count_nonzero(hits[:, 0])
     used = np.flatnonzero((weight > 0) & (disparity > 0.3))
     relief, seen, weight = hits[used, 0] - guess, disparity[used], weight[used]
     for proposer in range(0, len(used), max(1, len(used) // 40) | 1):
@@ -130,16 +144,16 @@ def _fit(
     guessed_yaw: float,
     width: float,
     trust: Trust,
+    least_support: float,
 ) -> tuple[float, ...]:
     """Centre, size, yaw and the share of the surface that fits, by robust Gauss-Newton steps in x, z and yaw."""
     hits = cast(rays, shape, guess, guessed_size, guessed_yaw)
-    z = _likeliest_range(hits, disparity, _surface_weights(hits, weight, trust.upper_weight), stereo, guess[2], trust)
-    bearing, follows = (
-        guess[0] / guess[2],
-        np.array([trust.footprint_follows, trust.footprint_follows, trust.height_follows]),
-    )
+    weights = _surface_weights(hits, weight, trust.upper_weight)
+    z = _likeliest_range(hits, disparity, weights, stereo, guess[2], trust, least_support)
+    bearing, follows = guess[0] / guess[2], np.array(trust.follows)
     x, yaw, share = bearing * z, guessed_yaw, 0.0
-    for _ in range(5):
+    unsupported = least_support > 0 and z == guess[2]  # steps would only follow the ground behind it
+    for _ in range(0 if unsupported else 5):
         size = guessed_size * (z / guess[2]) ** follows
         hits = cast(rays, shape, np.array([x, guess[1] * z / guess[2], z]), size, yaw)
         weights = _surface_weights(hits, weight, trust.upper_weight)
