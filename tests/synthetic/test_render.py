@@ -4,7 +4,7 @@ import pytest
 
 from roadsight import Boxes, Camera, Rig
 from roadsight.synthetic.insert import insert_obstacles
-from roadsight.synthetic.mesh import Material, Mesh, block
+from roadsight.synthetic.mesh import Material, Mesh, block, extrusion
 from roadsight.synthetic.obstacles import Props, load_mesh
 from roadsight.synthetic.render import Light, Pose, Stage
 
@@ -28,6 +28,11 @@ def test_an_inserted_obstacle_falls_as_short_as_the_rig_does(rng):
     left, right = (cv2.moments(255.0 - view[: int(box.box2d[3]) - 1, :, 0]) for view in views)
     assert left["m10"] / left["m00"] - right["m10"] / right["m00"] == pytest.approx(400 * 0.5 / 25 - 2, abs=0.3)
     assert box.center[1] + box.size[2] / 2 == pytest.approx(1.5)
+
+
+def test_an_extrusion_is_closed_and_has_the_volume_of_its_profile():
+    a, b, c = extrusion([(1.0, 0.0), (0.5, 2.0)], Material(0.5, 0.5, 0.5)).moved((3, 4, 5)).corners.transpose(1, 0, 2)
+    assert abs(np.sum(a * np.cross(b, c))) / 6 == pytest.approx(2 * 3)
 
 
 def test_a_mesh_file_stands_upright_on_the_ground(tmp_path):

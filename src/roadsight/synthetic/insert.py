@@ -12,9 +12,11 @@ from roadsight.rig import Rig
 from roadsight.synthetic.mesh import Material, Mesh, block
 from roadsight.synthetic.obstacles import Props
 from roadsight.synthetic.render import NO_SKY, Light, Pose, Stage
-from roadsight.synthetic.street import Actor
+from roadsight.synthetic.street import AWAY, Actor
 
 _TRIES = 12
+_ALONG_THE_ROAD = 0.15  # of the things. Seen end on, their length is the hardest to tell
+_SHADOWLESS = 0.35  # as in the shade of something else
 
 
 def insert_obstacles(
@@ -38,20 +40,22 @@ def insert_obstacles(
     if half_hidden:
         assert depth is not None
         spots = _beside_something_nearer(spots, rig.camera, depth)
+    shape = None
     for x, y, z in spots[rng.integers(len(spots), size=_TRIES * count)] if len(spots) else ():
-        actor = Actor(props.label, props.draw(rng), x, z, rng.uniform(-np.pi, np.pi))
+        shape = shape if shape and rng.random() < 0.7 else props.draw(rng)
+        yaw = rng.normal(AWAY, 0.15) if rng.random() < _ALONG_THE_ROAD else rng.uniform(-np.pi, np.pi)
+        actor = Actor(props.label, shape, x, z, yaw)
         pose = Pose.above_ground(y)
         box = actor.box(rig.camera, size, pose)
         if _has_room(box, Boxes.join([present, Boxes.of([box for _, _, box in chosen])]), depth, half_hidden):
             chosen.append((actor, pose, box))
+            shape = None
         if len(chosen) == count:
             break
     light = replace(Light.random(rng), cloud=NO_SKY)
     for actor, pose, box in sorted(chosen, key=lambda item: -item[0].z):
-        before = [view.copy() for view in views] if half_hidden else []
-        _paint(views, rig, actor, pose, box, light, rng)
-        if depth is not None and half_hidden:
-            _put_in_front(views, before, rig.disparity_at(depth), depth < _near_face(box))
+        nearer = _nearer_in_views(rig, depth, _near_face(box)) if depth is not None and half_hidden else None
+        _paint(views, rig, actor, pose, box, light, nearer, rng)
     return Boxes.of([box for _, _, box in chosen])
 
 
@@ -65,13 +69,13 @@ def _near_face(box: Box) -> float:
     return box.center[2] - box.size[0] / 2 - 0.5
 
 
-def _put_in_front(
-    views: Sequence[np.ndarray], before: Sequence[np.ndarray], disparity: np.ndarray, nearer: np.ndarray
-) -> None:
-    v, u = np.nonzero(nearer)
-    shifted = (u - disparity[v, u]).clip(0, nearer.shape[1] - 2).astype(int)
-    for view, old, columns in zip(views, before, ([u], [shifted, shifted + 1]), strict=False):
-        view[v, columns] = old[v, columns]
+def _nearer_in_views(rig: Rig, depth: np.ndarray, than: float) -> np.ndarray:
+    """Where the left view and the right one show something nearer (2, H, W)."""
+    nearer = np.stack([depth < than, np.zeros(depth.shape, bool)])
+    seen = np.flatnonzero(nearer[0])
+    shifted = seen - np.minimum(np.ceil(rig.disparity_at(depth.take(seen))).astype(int), seen % depth.shape[1])
+    nearer[1].put([shifted, shifted + 1], True, mode="clip")
+    return nearer
 
 
 def _has_room(box: Box, others: Boxes, depth: np.ndarray | None, half_hidden: bool) -> bool:
@@ -89,11 +93,19 @@ def _has_room(box: Box, others: Boxes, depth: np.ndarray | None, half_hidden: bo
 
 
 def _paint(
-    views: Sequence[np.ndarray], rig: Rig, actor: Actor, pose: Pose, box: Box, light: Light, rng: np.random.Generator
+    views: Sequence[np.ndarray],
+    rig: Rig,
+    actor: Actor,
+    pose: Pose,
+    box: Box,
+    light: Light,
+    nearer: np.ndarray | None,
+    rng: np.random.Generator,
 ) -> None:
     reach = 1.5 * max(box.size)
     catcher = block((-reach, reach), (-0.02, -0.01), (-reach, reach), Material(0, 0, 0, opacity=0))
-    stage = Stage(Mesh.join([actor.mesh, catcher.moved((actor.x, 0, actor.z))]), light, (actor.x, 0, actor.z), reach)
+    world = actor.mesh if rng.random() < _SHADOWLESS else Mesh.join([actor.mesh, catcher.moved((actor.x, 0, actor.z))])
+    stage = Stage(world, light, (actor.x, 0, actor.z), reach)
     left, top, right, bottom = np.rint(box.box2d).astype(int)
     # Lit about as brightly as the ground that it stands on, and as soft and as grey as a camera would show it.
     ground = views[0][(top + bottom) // 2 : bottom + 4, left:right].mean() / 255
@@ -101,11 +113,13 @@ def _paint(
     # A rig that measures too little disparity must do so on the obstacle too.
     shortfall = float(rig.correction_px(np.array((left + right) / 2))) + rig.disparity_offset_px
     eyes = ((rig.camera, pose), (rig.camera.cropped(-shortfall, 0), pose.right_of(rig.baseline_m)))
-    for view, (camera, eye) in zip(views, eyes, strict=False):
+    for side, (view, (camera, eye)) in enumerate(zip(views, eyes, strict=False)):
         u0, v0, u1, v1 = _window(stage.mesh, camera, eye, view.shape)
         if u1 - u0 < 2 or v1 - v0 < 2:
             continue
         layer = cv2.GaussianBlur(stage.view(camera.cropped(u0, v0), (u1 - u0, v1 - v0), eye), (5, 5), blur)
+        if nearer is not None:
+            layer[nearer[side, v0:v1, u0:u1]] = 0
         colour, alpha = layer[..., :3], layer[..., 3:]
         colour = saturation * colour + (1 - saturation) * colour.mean(2, keepdims=True)
         grain = alpha * rng.normal(0, 1.5, alpha.shape)

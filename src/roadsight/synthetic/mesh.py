@@ -44,7 +44,8 @@ class Mesh:
 
     @cached_property
     def bounds(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.corners.min((0, 1)), self.corners.max((0, 1))
+        coordinates = self.corners.reshape(-1, 3).T.copy()
+        return coordinates.min(1), coordinates.max(1)
 
     @property
     def size(self) -> np.ndarray:
@@ -53,7 +54,8 @@ class Mesh:
         return (high - low)[[0, 2, 1]]
 
     def rotated(self, rotation: np.ndarray) -> "Mesh":
-        return replace(self, corners=self.corners @ rotation.T, normals=self.normals @ rotation.T)
+        corners, normals = ((x.reshape(-1, 3) @ rotation.T).reshape(x.shape) for x in (self.corners, self.normals))
+        return replace(self, corners=corners, normals=normals)
 
     def moved(self, offset: ArrayLike, yaw: float = 0.0) -> "Mesh":
         """Turned about y, and then shifted."""
@@ -106,6 +108,13 @@ def lathe(profile: Sequence[tuple[float, float]], material: Material, sides: int
     angle = np.linspace(0, 2 * np.pi, sides + 1)
     points = np.stack(np.broadcast_arrays(radius * np.cos(angle), -height, radius * np.sin(angle)), axis=2)
     return sheet(points, material, smooth=sides > 8)
+
+
+def extrusion(profile: Sequence[tuple[float, float]], material: Material) -> Mesh:
+    """(half width, height) pairs, drawn out along x from -1 to 1 and closed all round."""
+    half, height = np.array([(0, profile[0][1]), *profile, (0, profile[-1][1])]).T[..., None]
+    along, across = np.array([(1, 1, -1, -1, 1), (-1, 1, 1, -1, -1)])
+    return sheet(np.stack(np.broadcast_arrays(along, -height, half * across), axis=2), material, smooth=False)
 
 
 def blob(radii: ArrayLike, material: Material, roughness: float, rng: np.random.Generator, rings: int = 7) -> Mesh:

@@ -9,7 +9,7 @@ import numpy as np
 from roadsight.errors import InputError
 from roadsight.geometry.boxes import UNKNOWN
 from roadsight.sources.meshes import SUFFIXES, read_scene
-from roadsight.synthetic.mesh import Material, Mesh, blob, block, lathe, tilt
+from roadsight.synthetic.mesh import Material, Mesh, blob, block, extrusion, lathe, tilt
 
 _GREY = (128, 128, 128, 255)
 _DEBRIS_SHARE = 0.3
@@ -129,13 +129,14 @@ def _shape(rng: np.random.Generator) -> Mesh:
 
 def _solid(material: Material, rng: np.random.Generator) -> Mesh:
     kind = rng.random()
-    if kind < 0.3:
+    if kind < 0.25:
         return block((0, 1), (0, 1), (0, 1), material)
-    if kind < 0.5:
+    if kind < 0.45:
         return blob((1, 1, 1), material, rng.uniform(0, 0.3), rng)
     heights = np.linspace(0, 1, rng.integers(2, 6))
     radii = rng.uniform(0.5, 1, len(heights)) * (1 - rng.choice([0, rng.random()]) * heights)
-    solid = lathe(list(zip(radii, heights, strict=True)), material, rng.choice([4, 6, 14, 14])).moved(
-        (0, 0, 0), np.pi / 4
-    )
+    profile = list(zip(radii, heights, strict=True))
+    if kind < 0.62:
+        return extrusion(profile, material)
+    solid = lathe(profile, material, rng.choice([4, 6, 14, 14])).moved((0, 0, 0), np.pi / 4)
     return solid.rotated(tilt(0, np.pi / 2)) if rng.random() < 0.2 else solid
