@@ -24,7 +24,7 @@ AT_ONCE = 4  # patches or close-ups
 _USUAL_OBSTACLES, _MOST_OBSTACLES = 8, 24
 _FAINT = 0.15  # candidates under this score are fitted only up to the usual number
 _SAME_OBJECT_IOU = 0.55
-_WORTH_INSPECTING = 0.06
+_WORTH_INSPECTING, _WORTH_REFITTING = 0.06, 0.28
 _INSPECTOR_SAY = 0.65  # in a person's score and box
 _UNINSPECTED = 0.3  # what inspection usually leaves of a faint chance
 
@@ -126,10 +126,17 @@ class Detector:
         """Boxes in the canvas's frame for things of no known class."""
         if not len(anomaly):
             return Boxes.of([])
-        patches = Patches.cut(box2d, canvas, match)
+        boxes, faces = self._fitted(Patches.cut(box2d, canvas, match), anomaly)
+        # The patch of a half-hidden thing is cut at what hides it, and so tells its range only roughly.
+        if not np.any(again := np.isfinite(faces) & (anomaly > _WORTH_REFITTING)):
+            return boxes
+        refitted, _ = self._fitted(Patches.cut(box2d[again], canvas, match, faces[again]), anomaly[again])
+        return Boxes.join([boxes, refitted])[np.where(again, len(boxes) + again.cumsum() - 1, np.arange(len(boxes)))]
+
+    def _fitted(self, patches: Patches, anomaly: np.ndarray) -> tuple[Boxes, np.ndarray]:
         answers = self._in_batches("fit", patches.pixels[..., : self._patch_channels])
-        boxes = patches.decode(answers, anomaly)
-        return replace(boxes, score=boxes.anomaly * (0.6 + 0.6 * np.minimum(sigmoid(answers[:, QUALITY]), 2 / 3)))
+        score = anomaly * (0.6 + 0.6 * np.minimum(sigmoid(answers[:, QUALITY]), 2 / 3))
+        return replace(patches.decode(answers, anomaly), score=score), patches.hidden_faces(answers)
 
     def _inspect(self, chances: np.ndarray, boxes: np.ndarray, close_up: Callable[[np.ndarray], np.ndarray]) -> None:
         """Mend the chances and boxes of the queries that may be people."""

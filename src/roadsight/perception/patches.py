@@ -13,6 +13,7 @@ from roadsight.geometry import Boxes
 from roadsight.geometry.boxes import UNKNOWN, wrap_angle, yaw_rotation
 from roadsight.perception.canvas import Canvas, Grid
 from roadsight.perception.matching import Match
+from roadsight.perception.relief import squashed
 from roadsight.perception.sliding import mismatches
 
 SIDE, CHANNELS = 32, 16
@@ -21,6 +22,7 @@ PROBED = slice(CHANNELS - len(_PROBES), CHANNELS)
 _USUAL_MISMATCH = 14.0  # in levels of local contrast
 _CONTEXT = 1.4
 _LEAST_PX = 0.2
+_HIDDEN, _INTO_FACE = 1.0, 0.2  # in units
 # An answer: the centre's offset across, down and along the ray; the footprint's mean log side; its elongation
 # as a vector at twice its angle, so that a square needs no heading; log height; and the logit of the overlap to expect.
 OFFSET, FOOTPRINT, ELONGATION, HEIGHT, QUALITY, ANSWERS = slice(0, 3), 3, slice(4, 6), 6, 7, 8
@@ -35,14 +37,16 @@ class Patches:
     box2d: np.ndarray
 
     @classmethod
-    def cut(cls, box2d: np.ndarray, canvas: Canvas, match: Match) -> "Patches":
+    def cut(cls, box2d: np.ndarray, canvas: Canvas, match: Match, near: np.ndarray | None = None) -> "Patches":
+        """`near` is the depth of each near face. By default it is the nearest surface that fills much of the box."""
         middle, extent = (box2d[:, :2] + box2d[:, 2:]) / 2, np.maximum(box2d[:, 2:] - box2d[:, :2], 1)
         around = np.hstack([middle - _CONTEXT * extent / 2, middle + _CONTEXT * extent / 2])
         grid = canvas.sample(match, around, (SIDE, SIDE))
         stereo, ray = match.rig.camera.fx * match.rig.baseline_m, canvas.camera.unproject(*middle.T)
-        inner = grid.disparity.reshape(-1, SIDE, SIDE)[:, 7:23, 7:25].reshape(len(box2d), -1)
-        quarter = inner.shape[1] // 4
-        near = stereo / np.maximum(-np.partition(-inner, quarter, axis=1)[:, quarter], _LEAST_PX)
+        if near is None:
+            inner = grid.disparity.reshape(-1, SIDE, SIDE)[:, 7:23, 7:25].reshape(len(box2d), -1)
+            quarter = inner.shape[1] // 4
+            near = stereo / np.maximum(-np.partition(-inner, quarter, axis=1)[:, quarter], _LEAST_PX)
         slant = np.hypot(ray[:, 0], 1)
         unit = near / canvas.camera.fx * np.sqrt(extent.prod(1) / slant)
         roughness, from_above = 0.5 * np.log(near**2 / stereo / unit), 6 * ray[:, 1]
@@ -68,6 +72,14 @@ class Patches:
         elongation = (length - width) / 2 * np.exp(2j * (boxes.yaw - self._bearing))
         return np.column_stack([offset, (length + width) / 2, elongation.real, elongation.imag, height])
 
+    def hidden_faces(self, answers: np.ndarray) -> np.ndarray:
+        """The depth of each answer's near face if the patch was cut at something well in front of it, or else NaN."""
+        offset, size, yaw = unit_boxes(answers)
+        behind = offset[:, 2] - (size[:, 0] * np.abs(np.sin(yaw)) + size[:, 1] * np.abs(np.cos(yaw))) / 2
+        return self.origin[:, 2] + np.where(behind > _HIDDEN, behind + _INTO_FACE, np.nan) * self.unit_m * np.cos(
+            self._bearing
+        )
+
     def decode(self, answers: np.ndarray, anomaly: np.ndarray) -> Boxes:
         """Boxes in the canvas's frame."""
         offset, size, yaw = unit_boxes(answers)
@@ -83,17 +95,17 @@ def _described(
     grid: Grid, stereo: float, bearing: np.ndarray, near: np.ndarray, unit: np.ndarray, overall: np.ndarray
 ) -> np.ndarray:
     """Depth behind the near face at two scales, agreement, shade, and then the `overall` values of each patch."""
-    pixels = np.full((len(near), SIDE * SIDE, CHANNELS), _squashed(0), np.uint8)
+    pixels = np.full((len(near), SIDE * SIDE, CHANNELS), squashed(0), np.uint8)
     for patch, own in enumerate(pixels):
         slant, mean, spread = np.hypot(bearing[patch], 1), grid.grey[patch].mean(), grid.grey[patch].std() + 5
         for index in range(len(own)):
             depth = stereo / max(grid.disparity[patch, index], _LEAST_PX)
             along = depth * (grid.rays[patch, index, 0] * bearing[patch] + 1) / slant - near[patch] * slant
-            own[index, 0], own[index, 1] = _squashed(3 * along / unit[patch]), _squashed(0.5 * along / unit[patch])
-            own[index, 2] = _squashed(2 * grid.agreement[patch, index] - 1)
-            own[index, 3] = _squashed((grid.grey[patch, index] - mean) / spread)
+            own[index, 0], own[index, 1] = squashed(3 * along / unit[patch]), squashed(0.5 * along / unit[patch])
+            own[index, 2] = squashed(2 * grid.agreement[patch, index] - 1)
+            own[index, 3] = squashed((grid.grey[patch, index] - mean) / spread)
         for channel, value in enumerate(overall[patch]):
-            own[:, 4 + channel] = _squashed(value)
+            own[:, 4 + channel] = squashed(value)
     return pixels
 
 
@@ -109,14 +121,9 @@ def _probe(
                 disparities[step] = tried[patch, step] + offsets[patch, index]
             mismatches(left, right, places[patch, index, 0], places[patch, index, 1], disparities, costs)
             for step in range(len(_PROBES)):
-                pixels[patch, index, step - len(_PROBES)] = _squashed(
+                pixels[patch, index, step - len(_PROBES)] = squashed(
                     (costs[step] >= 0) * (1 - costs[step] / _USUAL_MISMATCH)
                 )
-
-
-@njit(cache=True, inline="always")
-def _squashed(value: float) -> int:
-    return int(128.5 + 127 * value / (1 + abs(value)))
 
 
 def unit_boxes(answers: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

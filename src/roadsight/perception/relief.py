@@ -21,8 +21,9 @@ def relief(match: Match, road: Road | None, canvas: Canvas) -> np.ndarray:
 
 
 @njit(cache=True, inline="always")
-def _squashed(value: float) -> int:
-    return int(128 + 127 * value / (1 + abs(value)))
+def squashed(value: float) -> int:
+    """Any number as a level of a uint8 image, finest around 0."""
+    return int(128.5 + 127 * value / (1 + abs(value)))
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
@@ -41,11 +42,11 @@ def _channels(
             height = camera_height - depth * (down[0] * u + down[1] * v + down[2])
             left, right = inverse[v, max(u - 2, 0)], inverse[v, min(u + 2, columns - 1)]
             image[v, u, 0] = min(max(64 + 48 * height, 1), 255)
-            image[v, u, 1] = _squashed(4 * height)
-            image[v, u, 2] = _squashed(depth / focal * 14 - 1)  # the size of a pixel
-            image[v, u, 3] = _squashed((below[u] - above[u]) * focal * camera_height - 1)  # +1 on road, -1 upright
-            image[v, u, 4] = _squashed((here - min(left, right)) * depth * depth * 0.5 - 1)  # stands out from a side
-            image[v, u, 5] = _squashed((max(left, right) - here) * depth * depth * 0.5 - 1)  # lies behind a side
+            image[v, u, 1] = squashed(4 * height)
+            image[v, u, 2] = squashed(depth / focal * 14 - 1)  # the size of a pixel
+            image[v, u, 3] = squashed((below[u] - above[u]) * focal * camera_height - 1)  # +1 on road, -1 upright
+            image[v, u, 4] = squashed((here - min(left, right)) * depth * depth * 0.5 - 1)  # stands out from a side
+            image[v, u, 5] = squashed((max(left, right) - here) * depth * depth * 0.5 - 1)  # lies behind a side
             image[v, u, 6] = min(max(64 + 190 * agreement[v, u], 1), 255)
-            image[v, u, 7] = _squashed(depth * depth / stereo - 1)  # metres of range in a pixel of disparity
+            image[v, u, 7] = squashed(depth * depth / stereo - 1)  # metres of range in a pixel of disparity
     return image

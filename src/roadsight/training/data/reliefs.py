@@ -95,6 +95,10 @@ def _patches(boxes: Boxes, canvas: Canvas, matched: Match, rng: np.random.Genera
     spread = 0.5 + 0.04 * np.tile(np.abs(boxes.box2d[:, 2:] - boxes.box2d[:, :2]), 2)
     spread *= rng.uniform(0.5, 1.7, (len(boxes), 1))
     patches = Patches.cut(boxes.box2d + rng.normal(0, spread), canvas, matched)
+    near, faces = patches.origin[:, 2], patches.hidden_faces(patches.encode(boxes))
+    if np.any(again := np.isfinite(faces) & (rng.random(len(boxes)) < 0.5)):  # as cut after a first, rough fit
+        near = np.where(again, near + (faces - near) * rng.lognormal(-0.08, 0.3, len(boxes)), near)
+        patches = Patches.cut(patches.box2d, canvas, matched, near)
     answers = patches.encode(boxes)
     found = np.abs(answers[:, OFFSET]).max(1) < 6
     return patches.pixels[found], answers[found]
