@@ -16,15 +16,16 @@ from roadsight.perception.close_ups import PEOPLE, out_of_windows, windows_aroun
 from roadsight.perception.matching import Match
 from roadsight.perception.patches import QUALITY, Patches
 from roadsight.perception.relief import RELIEF_CHANNELS
+from roadsight.perception.scene import REPORTED_SCORE
 from roadsight.runtime.engine import Engine
 
 LEAST_SCORE = 0.05
 _LEAST_CLASS_SCORE = 0.01  # for the left branch alone, whose whole precision curve is wanted
 AT_ONCE = 4  # patches or close-ups
 _USUAL_OBSTACLES, _MOST_OBSTACLES = 8, 24
-_FAINT = 0.15  # candidates under this score are fitted only up to the usual number
+_FAINT_PERSON = 0.15  # those under this chance are inspected only to fill a batch
 _SAME_OBJECT_IOU = 0.55
-_WORTH_INSPECTING, _WORTH_REFITTING = 0.06, 0.28
+_WORTH_INSPECTING = 0.06
 _INSPECTOR_SAY = 0.65  # in a person's score and box
 _UNINSPECTED = 0.3  # what inspection usually leaves of a faint chance
 
@@ -99,7 +100,9 @@ class Detector:
         shape_boxes = shape_boxes + trust * (boxes - shape_boxes)
 
         unnamed = _distinct(shape_boxes, np.where(anomaly > foreground / 2, anomaly, 0), 0.3)
-        unnamed = unnamed[: np.clip(np.sum(anomaly[unnamed] > _FAINT), _USUAL_OBSTACLES, _MOST_OBSTACLES)]
+        unnamed = unnamed[
+            : np.clip(_whole_batches(anomaly[unnamed] > REPORTED_SCORE), _USUAL_OBSTACLES, _MOST_OBSTACLES)
+        ]
         if felt is None:
             kept = [_distinct(boxes, column, least=_LEAST_CLASS_SCORE) for column in chances.T[:-1]]
             named, classes = np.concatenate(kept), np.repeat(np.arange(len(kept)), [len(found) for found in kept])
@@ -128,7 +131,7 @@ class Detector:
             return Boxes.of([])
         boxes, faces = self._fitted(Patches.cut(box2d, canvas, match), anomaly)
         # The patch of a half-hidden thing is cut at what hides it, and so tells its range only roughly.
-        if not np.any(again := np.isfinite(faces) & (anomaly > _WORTH_REFITTING)):
+        if not np.any(again := np.isfinite(faces) & (anomaly > REPORTED_SCORE)):
             return boxes
         refitted, _ = self._fitted(Patches.cut(box2d[again], canvas, match, faces[again]), anomaly[again])
         return Boxes.join([boxes, refitted])[np.where(again, len(boxes) + again.cumsum() - 1, np.arange(len(boxes)))]
@@ -143,7 +146,7 @@ class Detector:
         first = chances[:, self._people]
         likeliest = first.max(1) * (first.max(1) >= chances[:, :-1].max(1))
         chosen = _distinct(boxes, likeliest, least=_WORTH_INSPECTING)
-        chosen = chosen[: AT_ONCE * max(1, -(-np.sum(likeliest[chosen] > _FAINT) // AT_ONCE))]
+        chosen = chosen[: max(AT_ONCE, _whole_batches(likeliest[chosen] > _FAINT_PERSON))]
         same = iou_2d(boxes[chosen], boxes) > _SAME_OBJECT_IOU
         chances[:, self._people] *= _UNINSPECTED * ~same.any(0, keepdims=True).T
         if len(chosen):
@@ -171,6 +174,11 @@ def image_boxes(box2d: np.ndarray, canvas: Canvas, camera: Camera, size: tuple[i
 
 def sigmoid(logits: np.ndarray) -> np.ndarray:
     return 1 / (1 + np.exp(-logits))
+
+
+def _whole_batches(wanted: np.ndarray) -> int:
+    """How many are `wanted`, with as many more as fill the last batch."""
+    return AT_ONCE * -(-np.count_nonzero(wanted) // AT_ONCE)
 
 
 def _distinct(
