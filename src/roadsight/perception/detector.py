@@ -178,7 +178,7 @@ def sigmoid(logits: np.ndarray) -> np.ndarray:
 
 def _whole_batches(wanted: np.ndarray) -> int:
     """How many are `wanted`, with as many more as fill the last batch."""
-    return AT_ONCE * -(-np.count_nonzero(wanted) // AT_ONCE)
+    return AT_ONCE * -(-int(wanted.sum()) // AT_ONCE)
 
 
 def _distinct(
