@@ -7,7 +7,6 @@ import numpy as np
 from roadsight.geometry import Boxes
 from roadsight.geometry.boxes import UNKNOWN
 from roadsight.perception.canvas import Canvas
-from roadsight.perception.close_ups import PEOPLE
 from roadsight.perception.detector import LEAST_SCORE, Detections, Detector, image_boxes
 from roadsight.perception.matching import Match
 from roadsight.perception.ranging import guessed_boxes, measured_boxes
@@ -19,7 +18,6 @@ from roadsight.rig import Rig
 _BEYOND_DOUBT = 0.65  # a class that is this likely stays, even where something in front has spoilt its range
 _BOX_LIKE = ("van", "truck")  # but any box can look like these
 _LIKELY_PERSON = 0.35
-_MARGIN_PX = 40  # a canvas is up to 32 px wider than its image
 _JUST_REPORTED = 1.05 * REPORTED_SCORE
 
 
@@ -53,7 +51,6 @@ def _known(found: Detections, canvas: Canvas, match: Match) -> tuple[Boxes, np.n
     guess, rig = guessed_boxes(found, canvas), match.rig
     boxes, fit = measured_boxes(guess, canvas, match)
     plausible = 1 / (1 + (np.log(boxes.center[:, 2] / guess.center[:, 2]) / 0.25) ** 2)
-    plausible /= 1 + (_too_narrow(boxes, canvas) / 0.15) ** 2
     roughness = 0.2 * boxes.center[:, 2] ** 2 / (rig.camera.fx * rig.baseline_m) / boxes.size[:, 0]
     placed = np.minimum(1, 1.6 * fit * found.appearance.quality / (1 + 4 * roughness))
     score = found.score**0.7 * (1 + placed) * (1 + plausible) / 4  # a box that is well placed ranks first
@@ -62,14 +59,6 @@ def _known(found: Detections, canvas: Canvas, match: Match) -> tuple[Boxes, np.n
     if np.any(unconfirmed := (found.person > _LIKELY_PERSON) & (score < REPORTED_SCORE)):
         unconfirmed[unconfirmed] = hidden_share(boxes[unconfirmed], canvas, match) > 0.5
     return replace(boxes, score=np.where(unconfirmed, _JUST_REPORTED, score)), plausible
-
-
-def _too_narrow(boxes: Boxes, canvas: Canvas) -> np.ndarray:
-    """The log of how much narrower each thing is in the image than its class is from any side. A skip is no car."""
-    (left, _, right, _), (x, _, z) = boxes.box2d.T, boxes.center.T
-    across = (right - left) / canvas.camera.fx * z * z / np.hypot(x, z)
-    whole = (left > _MARGIN_PX) & (right < canvas.size[0] - _MARGIN_PX) & ~np.isin(boxes.label, PEOPLE)
-    return whole * np.log(np.maximum(0.95 * boxes.size[:, :2].min(1) / across, 1))
 
 
 def _floor(foreground: np.ndarray, known: np.ndarray) -> np.ndarray:
