@@ -42,8 +42,8 @@ SCHEDULES = {
     "appearance": Schedule(steps=7500, batch=24, rate=0.012),
     "pruned": Schedule(steps=11000, batch=32, rate=0.008, averaged_steps=700),
     "inspector": Schedule(steps=4000, batch=48, rate=0.015, averaged_steps=500),
-    "foreground": Schedule(steps=15000, batch=24, rate=0.015, averaged_steps=400),
-    "fitter": Schedule(steps=17000, batch=128, rate=0.015, averaged_steps=600),
+    "foreground": Schedule(steps=30000, batch=24, rate=0.015, averaged_steps=400),
+    "fitter": Schedule(steps=30000, batch=256, rate=0.015, averaged_steps=1000),
 }
 _RESTART_RATE = 0.5  # of the rate above, for weights that are trained already
 
