@@ -100,9 +100,8 @@ class Detector:
         shape_boxes = shape_boxes + trust * (boxes - shape_boxes)
 
         unnamed = _distinct(shape_boxes, np.where(anomaly > foreground / 2, anomaly, 0), 0.3)
-        unnamed = unnamed[
-            : np.clip(_whole_batches(anomaly[unnamed] > REPORTED_SCORE), _USUAL_OBSTACLES, _MOST_OBSTACLES)
-        ]
+        reportable = _whole_batches(anomaly[unnamed] > REPORTED_SCORE)
+        unnamed = unnamed[: np.clip(reportable, _USUAL_OBSTACLES, _MOST_OBSTACLES)]
         if felt is None:
             kept = [_distinct(boxes, column, least=_LEAST_CLASS_SCORE) for column in chances.T[:-1]]
             named, classes = np.concatenate(kept), np.repeat(np.arange(len(kept)), [len(found) for found in kept])

@@ -76,9 +76,8 @@ class Patches:
         """The depth of each answer's near face if the patch was cut at something well in front of it, or else NaN."""
         offset, size, yaw = unit_boxes(answers)
         behind = offset[:, 2] - (size[:, 0] * np.abs(np.sin(yaw)) + size[:, 1] * np.abs(np.cos(yaw))) / 2
-        return self.origin[:, 2] + np.where(behind > _HIDDEN, behind + _INTO_FACE, np.nan) * self.unit_m * np.cos(
-            self._bearing
-        )
+        deeper = (behind + _INTO_FACE) * self.unit_m * np.cos(self._bearing)
+        return np.where(behind > _HIDDEN, self.origin[:, 2] + deeper, np.nan)
 
     def decode(self, answers: np.ndarray, anomaly: np.ndarray) -> Boxes:
         """Boxes in the canvas's frame."""

@@ -42,7 +42,7 @@ def insert_obstacles(
         spots = _beside_something_nearer(spots, rig.camera, depth)
     shape = None
     for x, y, z in spots[rng.integers(len(spots), size=_TRIES * count)] if len(spots) else ():
-        shape = shape if shape and rng.random() < 0.7 else props.draw(rng)
+        shape = shape if shape and rng.random() < 0.7 else props.draw(rng)  # making one costs more than a try
         yaw = rng.normal(AWAY, 0.15) if rng.random() < _ALONG_THE_ROAD else rng.uniform(-np.pi, np.pi)
         actor = Actor(props.label, shape, x, z, yaw)
         pose = Pose.above_ground(y)

@@ -44,7 +44,7 @@ class Mesh:
 
     @cached_property
     def bounds(self) -> tuple[np.ndarray, np.ndarray]:
-        coordinates = self.corners.reshape(-1, 3).T.copy()
+        coordinates = self.corners.reshape(-1, 3).T.copy()  # NumPy reduces long rows far quicker than short ones
         return coordinates.min(1), coordinates.max(1)
 
     @property
