@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from roadsight.perception import attributes
-from roadsight.perception.close_ups import SIZE, close_up, into_windows, out_of_windows, windows_around
-from roadsight.perception.detector import Detector
+from roadsight.perception.close_ups import OUTLINE, SIZE, close_up, into_windows, out_of_windows, windows_around
+from roadsight.perception.detector import GRID, Detector
 from roadsight.runtime.model_file import ModelFile
 
 CAR, PEDESTRIAN, CYCLIST = 0, 3, 4
@@ -23,7 +23,7 @@ def test_a_close_up_shows_a_box_where_its_window_says(scale):
     assert out_of_windows(seen, window) == pytest.approx(box, abs=2 / scale)
 
 
-def detected(things, inspector_logits, **preset):
+def detected(things, inspector_logits, outline=(), **preset):
     """What the detector makes of (class, chance, left edge) from the left branch, and one answer to every close-up."""
     logits = np.full((1, len(things), 6), -9.0)
     for row, (kind, chance, _) in zip(logits[0], things, strict=True):
@@ -31,7 +31,9 @@ def detected(things, inspector_logits, **preset):
     boxes = np.array([[(left, 40, left + 20, 100) for _, _, left in things]], float)
     answers = {
         "decode": [logits, boxes, np.zeros((1, len(things), attributes.attribute_count(6))), 0 * logits + 3, boxes],
-        "inspect": [np.tile(inspector_logits, (4, 1)), np.tile([-10 / 56, -30 / 84, 10 / 56, 30 / 84], (4, 1))],
+        "inspect": [
+            np.tile(part, (4, 1)) for part in (inspector_logits, outline, [-10 / 56, -30 / 84, 10 / 56, 30 / 84])
+        ],
     }
 
     class Engine:
@@ -67,3 +69,16 @@ def test_everyone_in_a_crowd_is_inspected():
 def test_a_model_without_an_inspector_keeps_its_own_scores():
     found = detected([(PEDESTRIAN, 0.8, 100)], (-6, -6), inspector_depths=None)
     assert found.score == pytest.approx([0.8])
+
+
+def test_an_outline_is_read_in_its_box_and_a_car_has_none():
+    outline = np.full(OUTLINE[::-1], -9.0)
+    outline[:12, 8:] = 9  # the upper right quarter of the window, and so of the box in its middle
+    car, person = detected([(CAR, 0.9, 300), (PEDESTRIAN, 0.6, 100)], (4, -4), outline.ravel()).outline
+    rows, columns = np.indices(GRID[::-1])
+    assert (car == 1).all()
+    assert ((person > 0.5) == ((rows < GRID[1] / 2) & (columns >= GRID[0] / 2)).ravel()).all()
+
+
+def test_without_outlines_all_of_a_box_counts():
+    assert (detected([(PEDESTRIAN, 0.6, 100)], (4, -4)).outline == 1).all()

@@ -5,12 +5,14 @@ import pytest
 
 from roadsight import Boxes, Camera, Rig
 from roadsight.perception.canvas import Canvas
+from roadsight.perception.detector import GRID
 from roadsight.perception.matching import Match
 from roadsight.perception.ranging import measured_boxes
 from roadsight.perception.surroundings import ground_range, hidden_share, post_disparity
 
 RIG = Rig(Camera(600, 600, 320, 100), 0.5, (640, 200))
 CANVAS = Canvas(RIG.camera, RIG.size, np.eye(3))
+WHOLE = np.ones((1, GRID[0] * GRID[1]))
 
 
 def road(below_camera=1.5):
@@ -58,12 +60,20 @@ def test_a_low_wall_is_neither_ground_nor_a_post():
 def test_somebody_behind_a_post_is_ranged_neither_to_it_nor_to_the_background(height):
     disparity = road()
     disparity[:175, 204:218] = 25
-    found, _ = measured_boxes(person(height, taken_for=1.75), CANVAS, matched(disparity))
+    found, _ = measured_boxes(person(height, taken_for=1.75), WHOLE, CANVAS, matched(disparity))
     assert found.center[0, 2] == pytest.approx(20, abs=1)
 
 
 def test_a_child_in_front_of_a_house_is_measured():
     disparity = np.maximum(road(), 13.5)
     disparity[112:145, 200:212] = 15
-    found, _ = measured_boxes(person(1.1, taken_for=1.75), CANVAS, matched(disparity))
+    found, _ = measured_boxes(person(1.1, taken_for=1.75), WHOLE, CANVAS, matched(disparity))
     assert found.center[0, 2] == pytest.approx(20, abs=0.5)
+
+
+def test_somebody_behind_a_bin_is_ranged_by_their_outline():
+    disparity = road()
+    disparity[94:145, 200:212], disparity[108:152, 195:220] = 15, 17
+    above = WHOLE * (np.arange(GRID[1]) < 5).repeat(GRID[0])
+    ranges = [measured_boxes(person(), seen, CANVAS, matched(disparity))[0].center[0, 2] for seen in (WHOLE, above)]
+    assert ranges == pytest.approx([300 / 17, 20], abs=0.4)

@@ -12,7 +12,7 @@ from roadsight.geometry.overlap import covered_2d, iou_2d
 from roadsight.perception import attributes
 from roadsight.perception.attributes import Appearance
 from roadsight.perception.canvas import CANVAS_PIXELS, Canvas
-from roadsight.perception.close_ups import PEOPLE, out_of_windows, windows_around
+from roadsight.perception.close_ups import PEOPLE, into_windows, out_of_windows, outlines_in_boxes, windows_around
 from roadsight.perception.matching import Match
 from roadsight.perception.patches import QUALITY, Patches
 from roadsight.perception.relief import RELIEF_CHANNELS
@@ -21,6 +21,7 @@ from roadsight.runtime.engine import Engine
 
 LEAST_SCORE = 0.05
 _LEAST_CLASS_SCORE = 0.01  # for the left branch alone, whose whole precision curve is wanted
+GRID = (28, 18)  # the columns and rows at which a box is measured
 AT_ONCE = 4  # patches or close-ups
 _USUAL_OBSTACLES, _MOST_OBSTACLES = 8, 24
 _FAINT_PERSON = 0.15  # those under this chance are inspected only to fill a batch
@@ -40,6 +41,7 @@ class Detections:
     foreground: np.ndarray
     person: np.ndarray  # the chance that it is one, on foot or on a bicycle
     box2d: np.ndarray
+    outline: np.ndarray  # (N, cells of GRID) the chance that each is the thing's own; 1 unless it was outlined
     appearance: Appearance
     obstacle_box2d: np.ndarray
     obstacle_anomaly: np.ndarray
@@ -87,8 +89,9 @@ class Detector:
         chances, foreground = sigmoid(logits), sigmoid(shape_logits[:, 0]) * (felt is not None)
         # A class that a user added was an obstacle before, so it must look more like itself than like any obstacle.
         chances[:, self._added] *= chances[:, self._added] > chances[:, -1:]
+        outlines = np.ones((len(boxes), GRID[0] * GRID[1]), np.float32)
         if close_up and len(self._people):
-            self._inspect(chances, boxes, close_up)
+            self._inspect(chances, boxes, outlines, close_up)
         known = chances[:, :-1].max(1)
         overlaps = iou_2d(shape_boxes, boxes)
         # MNPF. Neighbouring queries can settle on one object, so the best of them speaks for its class. So does one
@@ -118,6 +121,7 @@ class Detector:
             foreground[named],
             chances[named] @ np.isin(self._classes, PEOPLE) * np.isin(labels, PEOPLE),
             boxes[named],
+            np.where(np.isin(labels, PEOPLE)[:, None], outlines[named], 1),
             looks,
             shape_boxes[unnamed],
             anomaly[unnamed],
@@ -140,8 +144,10 @@ class Detector:
         score = anomaly * (0.6 + 0.6 * np.minimum(sigmoid(answers[:, QUALITY]), 2 / 3))
         return replace(patches.decode(answers, anomaly), score=score), patches.hidden_faces(answers)
 
-    def _inspect(self, chances: np.ndarray, boxes: np.ndarray, close_up: Callable[[np.ndarray], np.ndarray]) -> None:
-        """Mend the chances and boxes of the queries that may be people."""
+    def _inspect(
+        self, chances: np.ndarray, boxes: np.ndarray, outlines: np.ndarray, close_up: Callable[[np.ndarray], np.ndarray]
+    ) -> None:
+        """Mend the chances, boxes and outlines of the queries that may be people."""
         first = chances[:, self._people]
         likeliest = first.max(1) * (first.max(1) >= chances[:, :-1].max(1))
         chosen = _distinct(boxes, likeliest, least=_WORTH_INSPECTING)
@@ -155,6 +161,8 @@ class Detector:
             first = (same[..., None] * first).max(1).clip(min=0.02)
             chances[np.ix_(chosen, self._people)] = first * (second / first) ** _INSPECTOR_SAY
             boxes[chosen] += _INSPECTOR_SAY * (out_of_windows(answers[:, -4:], windows) - boxes[chosen])
+            if (seen := sigmoid(answers[:, len(PEOPLE) : -4])).size:  # squared, since the matcher blurs an edge
+                outlines[chosen] = outlines_in_boxes(seen**2, into_windows(boxes[chosen], windows), GRID)
 
     def _in_batches(self, stage: str, pixels: np.ndarray) -> np.ndarray:
         """A stage is compiled for one size of batch. Its outputs come side by side."""

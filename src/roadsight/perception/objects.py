@@ -17,7 +17,7 @@ from roadsight.rig import Rig
 
 _BEYOND_DOUBT = 0.65  # a class that is this likely stays, even where something in front has spoilt its range
 _BOX_LIKE = ("van", "truck")  # but any box can look like these
-_LIKELY_PERSON = 0.35
+_LIKELY_PERSON = 0.45
 _JUST_REPORTED = 1.05 * REPORTED_SCORE
 
 
@@ -49,11 +49,12 @@ def reported(boxes: Boxes, canvas: Canvas, rig: Rig) -> Boxes:
 def _known(found: Detections, canvas: Canvas, match: Match) -> tuple[Boxes, np.ndarray]:
     """Ranged and scored boxes, and from 0 to 1 how plausible the size is that each must then have."""
     guess, rig = guessed_boxes(found, canvas), match.rig
-    boxes, fit = measured_boxes(guess, canvas, match)
+    boxes, fit = measured_boxes(guess, found.outline, canvas, match)
     plausible = 1 / (1 + (np.log(boxes.center[:, 2] / guess.center[:, 2]) / 0.25) ** 2)
     roughness = 0.2 * boxes.center[:, 2] ** 2 / (rig.camera.fx * rig.baseline_m) / boxes.size[:, 0]
     placed = np.minimum(1, 1.6 * fit * found.appearance.quality / (1 + 4 * roughness))
-    score = found.score**0.7 * (1 + placed) * (1 + plausible) / 4  # a box that is well placed ranks first
+    chance = np.maximum(found.score, found.person)  # it matters little whether somebody walks or rides
+    score = chance**0.7 * (1 + placed) * (1 + plausible) / 4  # a box that is well placed ranks first
     score = np.maximum(score, _floor(found.foreground, found.score))
     # Somebody who steps out from behind a car has no relief and no sure range, since one camera cannot see them yet.
     if np.any(unconfirmed := (found.person > _LIKELY_PERSON) & (score < REPORTED_SCORE)):

@@ -14,17 +14,16 @@ from roadsight.geometry import Boxes
 from roadsight.geometry.boxes import wrap_angle
 from roadsight.perception.canvas import Canvas
 from roadsight.perception.close_ups import PEOPLE
-from roadsight.perception.detector import Detections
+from roadsight.perception.detector import GRID, Detections
 from roadsight.perception.matching import Match
 from roadsight.perception.shapes import cast, shape_of
 from roadsight.perception.sliding import best_shift
 from roadsight.perception.surroundings import ground_range, post_disparity
 
-_GRID = (28, 18)
 _NOISE_PX, _SLIGHT_PX = 0.3, 0.12
 _CORE = np.array([0.9, 0.88, 1.0])  # of a box: what lies within it is not background
 _BLURRED = 0.85  # the matcher smears a post over what is behind it, down to this share of its disparity
-_BY_CHANCE = 0.06  # of a surface agrees with some range, even where the matcher only guessed
+_BY_CHANCE = 0.03  # of a surface agrees with some range, even where the matcher only guessed
 _WORTH = 15.0  # independent measurements in a whole surface
 # Real paint and glass mirror far things, which pulls a road user's disparity down: by 0.11 px on held-out KITTI pairs.
 # That shrinks with the baseline, so it is held as inverse depth, up to that many pixels.
@@ -56,13 +55,13 @@ def guessed_boxes(found: Detections, canvas: Canvas) -> Boxes:
     return Boxes(found.label, found.score, found.anomaly, center, looks.size, yaw, found.box2d)
 
 
-def measured_boxes(guess: Boxes, canvas: Canvas, match: Match) -> tuple[Boxes, np.ndarray]:
+def measured_boxes(guess: Boxes, outline: np.ndarray, canvas: Canvas, match: Match) -> tuple[Boxes, np.ndarray]:
     """The boxes where the views put them, and the share of each one's surface that was found there."""
     guess, most_px, least_support = _by_surroundings(guess, canvas, match)
-    rays, disparity, agreement, _, pixels = canvas.sample(match, guess.box2d, _GRID)
+    rays, disparity, agreement, _, pixels = canvas.sample(match, guess.box2d, GRID)
     stereo = match.rig.camera.fx * match.rig.baseline_m
     disparity += min(_SHORTFALL_PER_M * stereo, _MOST_SHORTFALL_PX)
-    weight = np.clip(agreement, 0.2, 1) ** 2 * (agreement != 0) * (disparity < most_px[:, None])
+    weight = np.clip(agreement, 0.2, 1) ** 2 * (agreement != 0) * (disparity < most_px[:, None]) * outline
     widths = (guess.box2d[:, 2] - guess.box2d[:, 0]) / canvas.camera.fx
     in_views = match.in_views(pixels)
     fits = np.zeros((len(guess), 8))

@@ -39,7 +39,7 @@ def pretrained(preset: Preset, seed: int) -> Model:
 def with_inspector(model: Compact, seed: int) -> Compact:
     """A copy with an inspector that has only ImageNet's weights."""
     torch.manual_seed(seed)
-    changed = Compact(replace(model.preset, inspector_depths=_INSPECTOR_DEPTHS))
+    changed = Compact(replace(model.preset, inspector_depths=_INSPECTOR_DEPTHS, inspector_outlines=True))
     changed.load_state_dict(model.state_dict(), strict=False)
     assert changed.inspector
     _load_published(changed.inspector.trunk, _INSPECTOR_WEIGHTS)

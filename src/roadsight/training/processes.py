@@ -29,8 +29,12 @@ class Hardware:
     @property
     def dtype(self) -> torch.dtype:
         """bfloat16 where the processor has it. Elsewhere it is many times slower than float32."""
-        native = torch.cuda.is_bf16_supported(False) if self.on_gpu else torch.cpu.get_capabilities().get("avx512_bf16")
+        native = torch.cuda.is_bf16_supported(False) if self.on_gpu else has_bfloat16()
         return torch.bfloat16 if native and self.precision == "auto" else torch.float32
+
+
+def has_bfloat16() -> bool:
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def mean_over_processes(value: Tensor) -> Tensor:

@@ -25,8 +25,10 @@ class _Pupil(nn.Module):
         spread = (features - mean).std()
         self.wanted = lambda pictures: (taught(pictures)[_LEVEL] - mean) / spread
 
-    def hint_loss(self, pictures: Tensor, features: Tensor) -> Tensor:
-        return F.mse_loss(self.hint(features).float(), self.wanted(pictures))
+    def hint_loss(self, pictures: Tensor, levels: list[Tensor]) -> Tensor:
+        """The teacher costs more than a pupil, so it sees half of each batch."""
+        half = (len(pictures) + 1) // 2
+        return F.mse_loss(self.hint(levels[_LEVEL][:half]).float(), self.wanted(pictures[:half]))
 
 
 class InspectorPupil(_Pupil):
@@ -34,20 +36,17 @@ class InspectorPupil(_Pupil):
         super().__init__(inspector.trunk, examples, device)
         self.inspector = inspector
 
-    def losses(self, pictures: Tensor, kinds: Tensor, truth: Tensor) -> dict[str, Tensor]:
-        features = self.trunk(pictures)[_LEVEL]
-        hint = 20 * self.hint_loss(pictures, features)
-        return answer_losses(*self.inspector.answer(features), kinds, truth) | {"hint": hint}
+    def losses(self, pictures: Tensor, *truth: Tensor) -> dict[str, Tensor]:
+        levels = self.trunk(pictures)
+        return answer_losses(self.inspector.answer(levels), *truth) | {"hint": 20 * self.hint_loss(pictures, levels)}
 
 
 class AppearancePupil(_Pupil):
-    """The teacher costs more than this pupil, so it sees half of each batch."""
-
     def __init__(self, branch: AppearanceBranch, examples: Tensor, device: torch.device) -> None:
         super().__init__(branch.trunk, examples, device)
         self.branch = branch
 
     def losses(self, images: Tensor, targets: Targets) -> dict[str, Tensor]:
-        levels, half = self.trunk(images), (len(images) + 1) // 2
-        hint = 12 * self.hint_loss(images[:half], levels[_LEVEL][:half])
+        levels = self.trunk(images)
+        hint = 12 * self.hint_loss(images, levels)
         return maps_loss(self.branch.decoder, *self.branch.maps(levels), targets) | {"hint": hint}

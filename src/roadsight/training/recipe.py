@@ -17,6 +17,7 @@ from roadsight.synthetic.mesh import Mesh
 from roadsight.synthetic.obstacles import load_meshes
 from roadsight.training import export
 from roadsight.training.data.corpus import Corpus, dense_pair
+from roadsight.training.data.extras import Extras
 from roadsight.training.data.frames import Frame, object_frames
 from roadsight.training.data.left_images import LeftImages
 from roadsight.training.data.matched_batches import FitterSamples, Reliefs
@@ -40,8 +41,8 @@ log = logging.getLogger(__name__)
 SCHEDULES = {
     "matcher": Schedule(steps=33600, batch=8, rate=0.015),
     "appearance": Schedule(steps=7500, batch=24, rate=0.012),
-    "pruned": Schedule(steps=11000, batch=32, rate=0.008, averaged_steps=700),
-    "inspector": Schedule(steps=4000, batch=48, rate=0.015, averaged_steps=500),
+    "pruned": Schedule(steps=16000, batch=32, rate=0.008, averaged_steps=700),
+    "inspector": Schedule(steps=8000, batch=64, rate=0.015, averaged_steps=500),
     "foreground": Schedule(steps=30000, batch=24, rate=0.015, averaged_steps=400),
     "fitter": Schedule(steps=30000, batch=256, rate=0.015, averaged_steps=1000),
 }
@@ -128,11 +129,13 @@ class Recipe:
         return [batch(rng, count).tensors[0] for _ in range(batches)]
 
     def _left_images(self, model: Compact) -> LeftImages:
-        return LeftImages(self._left_frames, model.preset.classes, model.preset.training_focal_px)
+        return LeftImages(self._left_frames, model.preset.classes, model.preset.training_focal_px, extras=self._extras)
 
     def _people(self, model: Compact) -> People:
         if "people" not in self._made:
-            self._made["people"] = People(self._left_frames, Detector(Engine(ModelFile(self._labeller(model)))))
+            self._made["people"] = People(
+                self._left_frames, Detector(Engine(ModelFile(self._labeller(model)))), self._extras
+            )
         return self._made["people"]
 
     def _labeller(self, model: Compact) -> Path:
@@ -165,6 +168,11 @@ class Recipe:
     @cached_property
     def _library(self) -> list[Mesh]:
         return load_meshes(self.meshes)
+
+    @cached_property
+    def _extras(self) -> Extras:
+        log.info("Cutting out people, cars and clutter")
+        return Extras(self.corpus.left_images(), Detector(Engine(ModelFile())), self.out / "silhouettes")
 
     @cached_property
     def _left_frames(self) -> list[Frame]:

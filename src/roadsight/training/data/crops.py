@@ -42,14 +42,17 @@ class Crop:
         cut = cv2.warpAffine(image, matrix, (self.width, self.height), flags=interpolation)
         return cv2.flip(cut, 1) if self.mirrored else cut
 
+    def box(self, box2d: np.ndarray) -> np.ndarray:
+        moved = (box2d + 0.5) * self.scale - 0.5 - (self.left, self.top) * 2
+        return moved[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (self.width - 1, 0) * 2 if self.mirrored else moved
+
     def objects(
         self, boxes: Boxes, camera: Camera, classes: Sequence[str], least_px: float = 8
     ) -> tuple[np.ndarray, ...]:
         """The columns of `Targets` for the objects in view. Those mostly cut off, or tiny, are ignored regions."""
-        whole = (boxes.box2d + 0.5) * self.scale - 0.5 - (self.left, self.top) * 2
+        whole = self.box(boxes.box2d)
         camera = camera.scaled(self.scale, self.scale).cropped(self.left, self.top)
         if self.mirrored:
-            whole = whole[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (self.width - 1, 0) * 2
             camera = replace(camera, cx=self.width - 1 - camera.cx)
             boxes = replace(boxes, center=boxes.center * (-1, 1, 1), yaw=np.pi - boxes.yaw)
         cut = np.clip(whole, 0, (self.width - 1, self.height - 1) * 2)

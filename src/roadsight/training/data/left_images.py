@@ -5,17 +5,21 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
+from roadsight.perception.close_ups import PEOPLE
 from roadsight.sources.images import as_image, rgb
+from roadsight.training.data.collage import Collage
 from roadsight.training.data.crops import Crop, channels_first, padded_targets
+from roadsight.training.data.extras import Extras
 from roadsight.training.data.frames import Frame
-from roadsight.training.data.pasted_people import PastedPeople
 from roadsight.training.data.photometric import cover, degraded, exposed, recoloured
 from roadsight.training.detection_loss import IGNORED
 from roadsight.training.trainer import Batch
 
 _EMPHASIS = {"pedestrian": 2.0, "cyclist": 4.5, "van": 1.2, "truck": 1.2, "unknown": 0.6}
 _SMALL, _LARGE = (224, 128), (384, 192)
-_MIXED_SHARE, _SHRUNK_SHARE, _PATCHED_SHARE, _PASTED_SHARE = 0.25, 0.25, 0.4, 0.25
+_MIXED_SHARE, _SHRUNK_SHARE, _PATCHED_SHARE = 0.15, 0.25, 0.3
+_PASTED_SHARE, _CLUTTERED_SHARE, _HIDDEN_SHARE, _REDRESSED_SHARE = 0.45, 0.25, 0.3, 0.6
+_PASTED_PX = (22, 130)
 _FAR_PX = 22
 _STRESSED_ODDS = 1.0
 
@@ -27,10 +31,14 @@ class LeftImages:
     """
 
     def __init__(
-        self, frames: Sequence[Frame], classes: Sequence[str], focal_px: float, stressed: Sequence[str] = ()
+        self,
+        frames: Sequence[Frame],
+        classes: Sequence[str],
+        focal_px: float,
+        stressed: Sequence[str] = (),
+        extras: Extras | None = None,
     ) -> None:
-        self.classes, self.focal_px = classes, focal_px
-        self.people = PastedPeople(frames, classes)
+        self.classes, self.focal_px, self.extras = classes, focal_px, extras
         self.anchors, weights, labels = [], [], []
         for frame in frames:
             assert frame.boxes is not None
@@ -64,8 +72,10 @@ class LeftImages:
                 scale *= max(_FAR_PX / (tall * scale), 0.4) ** rng.random()
             crop = Crop.around(point, (image.shape[1], image.shape[0]), size, scale, rng)
             image, objects = crop.pixels(image), crop.objects(frame.boxes, frame.rig.camera, self.classes)
-            if rng.random() < _PASTED_SHARE:
-                image, objects = self.people.onto(image, objects, rng)
+            if self.extras:
+                collage = Collage(image, objects, self.classes)
+                _crowd(collage, self.extras, frame, crop, rng)
+                image, objects = collage.image, collage.targets
             images.append(degraded(exposed(recoloured(_patched(image, rng), rng), rng), rng))
             targets.append(objects)
         for first in np.flatnonzero(rng.random(count) < _MIXED_SHARE):
@@ -75,6 +85,25 @@ class LeftImages:
             ghosts = (np.full_like(targets[other][0], IGNORED), *targets[other][1:])
             targets[first] = tuple(map(np.concatenate, zip(targets[first], ghosts, strict=True)))
         return Batch((channels_first(images), padded_targets(targets)), files)
+
+
+def _crowd(collage: Collage, extras: Extras, frame: Frame, crop: Crop, rng: np.random.Generator) -> None:
+    for person in extras.people_in.get(frame.name, ()):
+        if rng.random() < _REDRESSED_SHARE:
+            collage.redress(person, crop, rng, 1)
+    horizon = crop.scale * frame.rig.camera.cy - crop.top
+    for add, share in ((extras.add_clutter, _CLUTTERED_SHARE), *[(extras.add_person, _PASTED_SHARE)] * 2):
+        if rng.random() < share:
+            tall, u = np.exp(rng.uniform(*np.log(_PASTED_PX))), rng.uniform(0, crop.width)
+            if np.any(collage.kinds >= 0) and rng.random() < 0.4:
+                left, top, right, bottom = rng.choice(collage.boxes[collage.kinds >= 0])
+                tall = np.clip((bottom - top) * rng.uniform(1, 1.9), *_PASTED_PX)
+                u = rng.uniform(left - 0.2 * tall, right + 0.2 * tall)
+            add(collage, u, horizon + tall * rng.normal(-0.1, 0.14) + rng.normal(0, 4), tall, rng)
+    people = [index for index, name in enumerate(collage.classes) if name in PEOPLE]
+    for box2d in collage.boxes[np.isin(collage.kinds, people)][-3:]:
+        if rng.random() < _HIDDEN_SHARE:
+            extras.hide(collage, box2d, rng)
 
 
 def _patched(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -41,3 +41,13 @@ def recoloured(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         image = np.ascontiguousarray(image[..., rng.permutation(3)])
     saturation = 0.0 if rng.random() < 0.33 else rng.uniform(0.6, 1.3)
     return cv2.transform(image, saturation * np.eye(3) + (1 - saturation) * rng.dirichlet((6, 10, 3)))
+
+
+def dressed(person: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """An RGBA cut-out of somebody with other tones above the waist and below it."""
+    level, tones = np.linspace(0, 1, len(person))[:, None, None], person / np.float32(255)
+    for start, end in ((0.2, waist := rng.uniform(0.42, 0.56)), (waist, 0.86)):
+        share = np.clip(40 * np.minimum(level - start, end - level) + 0.5, 0, 1).astype(np.float32)
+        gamma = np.exp(rng.normal(0, 0.5) + rng.normal(0, rng.uniform(0, 0.3), 3)).astype(np.float32)
+        tones[..., :3] += share * ((tones[..., :3] + np.float32(0.004)) ** gamma - tones[..., :3])
+    return cv2.convertScaleAbs(tones, alpha=255)

@@ -30,7 +30,8 @@ class Compact(nn.Module):
         self.inspector: Inspector | None = None
         if depths := preset.inspector_depths:
             self.inspector = Inspector(
-                ResNet(depths, False, preset.inspector_inner_widths, preset.inspector_stem_width)
+                ResNet(depths, False, preset.inspector_inner_widths, preset.inspector_stem_width),
+                preset.inspector_outlines,
             )
 
     def match(self, views: Tensor) -> tuple[Tensor, ...]:

@@ -53,6 +53,7 @@ class CompactPreset:
     inspector_depths: tuple[Count, Count, Count] | None = None  # of the network for close-ups, once there is one
     inspector_inner_widths: tuple[Width, ...] = ()
     inspector_stem_width: Width = 64
+    inspector_outlines: bool = False  # whether it also says which pixels are the person's
     foreground_widths: tuple[Width, Width, Width, Width] = (32, 48, 64, 96)
     foreground_width: Width = 48
     patch_channels: Annotated[int, Field(ge=8, le=CHANNELS)] = CHANNELS
