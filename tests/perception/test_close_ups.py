@@ -61,7 +61,7 @@ def test_a_standing_thing_that_is_no_person_stays_an_obstacle():
 
 
 def test_everyone_in_a_crowd_is_inspected():
-    found = detected([(PEDESTRIAN, 0.2, 30 * index) for index in range(23)], (4, -4))
+    found = detected([(PEDESTRIAN, 0.3, 30 * index) for index in range(23)], (4, -4))
     assert len(found.label) == 23
     assert found.score.min() > 0.5
 
