@@ -10,7 +10,7 @@ import numpy as np
 from roadsight.files import write_bytes
 from roadsight.geometry import Boxes
 from roadsight.perception.close_ups import PEOPLE
-from roadsight.sources.images import as_image, rgb
+from roadsight.sources.images import as_image, encode_image, rgb
 from roadsight.training.data.frames import Frame
 from roadsight.training.data.outliner import silhouettes
 
@@ -42,7 +42,7 @@ def cut_out(things: Sequence[tuple[Frame, Boxes]], folder: Path) -> list[Cutout]
     if missing := [index for index, path in enumerate(paths) if not path.exists()]:
         boxes = [things[index][1].box2d[0] - np.tile(corners[index], 2) for index in missing]
         for index, alpha in zip(missing, silhouettes([pictures[index] for index in missing], boxes), strict=True):
-            write_bytes(paths[index], cv2.imencode(".png", alpha)[1].tobytes())
+            write_bytes(paths[index], encode_image(alpha, ".png"))
     return [
         Cutout(*thing, np.dstack([picture, cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)]), corner)
         for thing, picture, path, corner in zip(things, pictures, paths, corners, strict=True)

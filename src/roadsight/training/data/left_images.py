@@ -110,5 +110,5 @@ def _patched(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Now and then, poles and small patches hide parts of things, so that no single part is relied on."""
     for _ in range(rng.integers(1, 6) if rng.random() < _PATCHED_SHARE else 0):
         low, high = ((40, 2), (110, 12)) if rng.random() < 0.4 else ((6, 6), (26, 26))
-        cover(image, image, tuple(rng.integers(low, high)), rng)
+        cover(image, tuple(rng.integers(low, high)), rng)
     return image

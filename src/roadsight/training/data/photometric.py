@@ -28,11 +28,11 @@ def degraded(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return image
 
 
-def cover(image: np.ndarray, source: np.ndarray, shape: tuple[int, int], rng: np.random.Generator) -> None:
-    """Copy a rectangle of this height and width from anywhere in `source` to anywhere in an image of the same size."""
+def cover(image: np.ndarray, shape: tuple[int, int], rng: np.random.Generator) -> None:
+    """Copy a rectangle of this height and width from anywhere in an image to anywhere else in it."""
     height, width = shape
     (v, u), (from_v, from_u) = rng.integers(0, np.subtract(image.shape[:2], shape), (2, 2))
-    image[v : v + height, u : u + width] = source[from_v : from_v + height, from_u : from_u + width]
+    image[v : v + height, u : u + width] = image[from_v : from_v + height, from_u : from_u + width]
 
 
 def recoloured(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
