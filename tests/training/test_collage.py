@@ -11,6 +11,7 @@ from roadsight.synthetic.demo import RIG
 from roadsight.training.data import cutouts
 from roadsight.training.data.collage import Collage
 from roadsight.training.data.frames import Frame
+from roadsight.training.data.mannequins import mannequin
 from roadsight.training.detection_loss import IGNORED
 
 LABEL = "Pedestrian 0 0 0 300 100 339 199 1.8 0.6 0.8 -5 1.6 13 0"
@@ -26,7 +27,7 @@ def person(tmp_path):
     image = np.zeros((375, 1242, 3), np.uint8)
     image[100:200, 300:340] = 255
     frame, pixels = frame_of(image, tmp_path), image[90:210, 280:350]
-    return cutouts.Cutout(frame, frame.boxes, np.dstack([pixels, pixels[..., 0]]), np.array([280, 90]))
+    return cutouts.Cutout(RIG.camera, frame.boxes, np.dstack([pixels, pixels[..., 0]]), np.array([280, 90]))
 
 
 def with_a_car():
@@ -60,6 +61,18 @@ def test_what_is_all_but_hidden_is_no_longer_a_target(person, rng):
     collage = with_a_car()
     collage.paste(person, 90, 10, 99, rng)
     assert collage.kinds.tolist() == [IGNORED, 1]
+
+
+@pytest.mark.parametrize(("label", "slack"), [("pedestrian", 0.03), ("cyclist", 0.25)])
+def test_a_rendered_person_fills_their_box_and_their_size_tells_their_range(label, slack, rng):
+    for _ in range(8):
+        thing = mannequin(label, rng)
+        (box,), (rows, columns) = thing.box, np.nonzero(thing.pixels[..., 3] > 60)
+        tall, shown = box.box2d[3] - box.box2d[1], np.array([columns.min(), rows.min(), columns.max(), rows.max()])
+        gaps = (shown - box.box2d) * (1, 1, -1, -1) / tall
+        assert gaps.min() > -0.02
+        assert gaps.max() < slack
+        assert thing.camera.fy * box.size[2] / tall == pytest.approx(box.center[2], abs=1.1)
 
 
 def test_a_thing_is_cut_out_along_its_edge_and_only_once(tmp_path, rng, monkeypatch):

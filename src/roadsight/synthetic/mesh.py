@@ -110,6 +110,20 @@ def lathe(profile: Sequence[tuple[float, float]], material: Material, sides: int
     return sheet(points, material, smooth=sides > 8)
 
 
+def rod(
+    start: ArrayLike, end: ArrayLike, radii: Sequence[float] | np.ndarray, material: Material, flat: float = 1.0
+) -> Mesh:
+    """A limb or a tube with rounded ends, and `radii` at even steps along it. It is `flat` times as deep as wide."""
+    along = np.subtract(end, start)
+    length = float(np.linalg.norm(along))
+    steps = zip(radii, np.linspace(0, length, len(radii)), strict=True)
+    profile = [(radii[0] / 2, -radii[0] / 2), *steps, (radii[-1] / 2, length + radii[-1] / 2)]
+    deep = np.cross(along, (0, 1e-6, 1))
+    deep /= np.linalg.norm(deep)
+    axes = np.column_stack([deep, -along / length, np.cross(along / length, deep)])
+    return lathe(profile, material, 10).stretched((flat, 1, 1)).rotated(axes).moved(start)
+
+
 def extrusion(profile: Sequence[tuple[float, float]], material: Material) -> Mesh:
     """(half width, height) pairs, drawn out along x from -1 to 1 and closed all round."""
     half, height = np.array([(0, profile[0][1]), *profile, (0, profile[-1][1])]).T[..., None]

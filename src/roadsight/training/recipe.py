@@ -172,7 +172,7 @@ class Recipe:
     @cached_property
     def _extras(self) -> Extras:
         log.info("Cutting out people, cars and clutter")
-        return Extras(self.corpus.left_images(), Detector(Engine(ModelFile())), self.out / "silhouettes")
+        return Extras(self.corpus.left_images(), Detector(Engine(ModelFile())), self.out / "silhouettes", self.seed)
 
     @cached_property
     def _left_frames(self) -> list[Frame]:

@@ -34,10 +34,11 @@ class Collage:
 
     def redress(self, person: Cutout, crop: Crop, rng: np.random.Generator, share: float) -> None:
         """Note the silhouette of somebody who is in the crop already. A `share` of them get other clothes."""
-        own = crop.objects(person.box, person.frame.rig.camera, self.classes)[1]
+        own = crop.objects(person.box, person.camera, self.classes)[1]
         for index in np.flatnonzero((np.abs(self.boxes[:, None] - own) < 0.1).all(2).any(1)).tolist():
-            colours, self.seen[index] = _layer(dressed(person.pixels, rng), person.corner, crop)
-            if rng.random() < share:
+            pixels = dressed(person.pixels, rng) if rng.random() < share else person.pixels
+            colours, self.seen[index] = _layer(pixels, person.corner, crop)
+            if pixels is not person.pixels:
                 self.image = cv2.blendLinear(colours, self.image, self.seen[index], 1 - self.seen[index])
 
     def paste(self, thing: Cutout, u: float, top: float, tall: float, rng: np.random.Generator) -> np.ndarray:
@@ -51,7 +52,7 @@ class Collage:
             pixels = cv2.GaussianBlur(pixels, (0, 0), 0.35 / scale)
         colours, alpha = _layer(pixels, thing.corner, crop)
         self._cover(self._lit(colours, alpha, rng), alpha)
-        added = crop.objects(thing.box, thing.frame.rig.camera, self.classes)
+        added = crop.objects(thing.box, thing.camera, self.classes)
         if thing.box.label[0] in self.classes and len(added[0]):
             self.seen[len(self.kinds)], self._clear_of_pasted[len(self.kinds)] = alpha, np.ones_like(alpha)
             self.targets = tuple(map(np.concatenate, zip(self.targets, added, strict=True)))

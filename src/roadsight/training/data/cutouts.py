@@ -8,21 +8,22 @@ import cv2
 import numpy as np
 
 from roadsight.files import write_bytes
-from roadsight.geometry import Boxes
+from roadsight.geometry import Boxes, Camera
 from roadsight.perception.close_ups import PEOPLE
 from roadsight.sources.images import as_image, encode_image, rgb
 from roadsight.training.data.frames import Frame
 from roadsight.training.data.outliner import silhouettes
 
+CLUTTER = "clutter"
 _MARGIN = 0.15  # of a box's height
 
 
 @dataclass(frozen=True, eq=False)
 class Cutout:
-    frame: Frame
+    camera: Camera
     box: Boxes  # of one thing
     pixels: np.ndarray  # RGBA
-    corner: np.ndarray  # where they start in the frame
+    corner: np.ndarray  # where they start in the camera's image
 
     @property
     def is_person(self) -> bool:
@@ -44,6 +45,6 @@ def cut_out(things: Sequence[tuple[Frame, Boxes]], folder: Path) -> list[Cutout]
         for index, alpha in zip(missing, silhouettes([pictures[index] for index in missing], boxes), strict=True):
             write_bytes(paths[index], encode_image(alpha, ".png"))
     return [
-        Cutout(*thing, np.dstack([picture, cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)]), corner)
-        for thing, picture, path, corner in zip(things, pictures, paths, corners, strict=True)
+        Cutout(frame.rig.camera, box, np.dstack([picture, cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)]), corner)
+        for (frame, box), picture, path, corner in zip(things, pictures, paths, corners, strict=True)
     ]

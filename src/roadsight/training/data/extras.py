@@ -15,19 +15,24 @@ from roadsight.perception.detector import Detector
 from roadsight.perception.one_view import detect_left
 from roadsight.sources.labels import parse_labels
 from roadsight.training.data.collage import Collage
-from roadsight.training.data.cutouts import Cutout, cut_out
+from roadsight.training.data.cutouts import CLUTTER, Cutout, cut_out
 from roadsight.training.data.frames import Frame
+from roadsight.training.data.mannequins import mannequin
 
 _LEAST_OUTLINED_PX, _LEAST_PASTED_PX = 30, 44
 _MOST_CARS, _MOST_CLUTTER = 160, 480
 _LEAST_CRISP = 0.6  # the share of a silhouette that is beyond doubt
 _CYCLIST_SHARE = 0.4
+_RENDERED_SHARES = {"pedestrian": 0.3, "cyclist": 0.55, CLUTTER: 0.25}
 
 
 class Extras:
-    """People, cars, and clutter: the bicycles, bollards and signs that `detector` takes for people."""
+    """People, cars, and clutter: the bicycles, bollards and signs that `detector` takes for people.
 
-    def __init__(self, frames: Sequence[Frame], detector: Detector, folder: Path) -> None:
+    Some of the people and the bicycles are rendered.
+    """
+
+    def __init__(self, frames: Sequence[Frame], detector: Detector, folder: Path, seed: int) -> None:
         people, whole, cars, clutter = [], [], [], []
         for frame in frames:
             assert frame.boxes is not None
@@ -41,19 +46,24 @@ class Extras:
         cars, clutter = cars[:: len(cars) // _MOST_CARS + 1], sorted(clutter, key=lambda thing: -thing[1].score[0])
         cutouts = cut_out(people + cars + clutter[:_MOST_CLUTTER], folder)
         self.people_in: defaultdict[str, list[Cutout]] = defaultdict(list)
-        for cutout in cutouts[: len(people)]:
-            self.people_in[cutout.frame.name].append(cutout)
+        for (frame, _), cutout in zip(people, cutouts, strict=False):
+            self.people_in[frame.name].append(cutout)
         self._by_label: defaultdict[str, list[Cutout]] = defaultdict(list)
         for index, cutout in enumerate(cutouts):
             alpha = cutout.pixels[..., 3]
             if (index >= len(people) or whole[index]) and np.sum(alpha > 220) > _LEAST_CRISP * np.sum(alpha > 64):
                 self._by_label[str(cutout.box.label[0])].append(cutout)
+        rng = np.random.default_rng(seed)
+        self._rendered = {
+            label: [mannequin(label, rng) for _ in range(round(share * len(frames)))]
+            for label, share in _RENDERED_SHARES.items()
+        }
 
     def add_person(self, collage: Collage, u: float, top: float, tall: float, rng: np.random.Generator) -> np.ndarray:
         return self._add(PEOPLE[rng.random() < _CYCLIST_SHARE], collage, u, top, tall, rng)
 
     def add_clutter(self, collage: Collage, u: float, top: float, tall: float, rng: np.random.Generator) -> np.ndarray:
-        return self._add("clutter", collage, u, top, tall, rng)
+        return self._add(CLUTTER, collage, u, top, tall, rng)
 
     def hide(self, collage: Collage, box2d: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Put something partly in front of a box. Returns the box of what a detector may take in with it."""
@@ -77,7 +87,8 @@ class Extras:
     def _add(
         self, label: str, collage: Collage, u: float, top: float, tall: float, rng: np.random.Generator
     ) -> np.ndarray:
-        if not (cutouts := self._by_label[label]):
+        cutouts = self._rendered[label] if rng.random() < _RENDERED_SHARES.get(label, 0) else self._by_label[label]
+        if not cutouts:
             return np.array([u - tall / 4, top, u + tall / 4, top + tall])
         return collage.paste(cutouts[rng.integers(len(cutouts))], u, top, tall, rng)
 
@@ -87,7 +98,7 @@ def _clutter(found: Boxes, labels: Boxes) -> Boxes:
     taken = labels.box2d[np.isin(labels.label, (*PEOPLE, DONT_CARE))]
     found = found[covered_2d(found.box2d, taken).max(1, initial=0) < 0.05]
     found = found[np.argsort(-found.score)[:1]]
-    return replace(found, label=np.full(len(found), "clutter"))
+    return replace(found, label=np.full(len(found), CLUTTER))
 
 
 def _each(frame: Frame, boxes: Boxes) -> list[tuple[Frame, Boxes]]:
