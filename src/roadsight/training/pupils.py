@@ -1,5 +1,7 @@
 """Networks whose features must also predict a teacher's. Alone, they learn KITTI's few people by heart."""
 
+import copy
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -12,6 +14,7 @@ from roadsight.training.networks.inspector import Inspector
 from roadsight.training.networks.teacher import TEACHER_WIDTH, teacher
 
 _LEVEL = 2  # of the trunks, at 1/16
+_RIDGE = 0.05
 
 
 class _Pupil(nn.Module):
@@ -24,6 +27,19 @@ class _Pupil(nn.Module):
         mean = features.mean((0, 2, 3), keepdim=True)
         spread = (features - mean).std()
         self.wanted = lambda pictures: (taught(pictures)[_LEVEL] - mean) / spread
+        self._start_hint(examples.to(device), (features - mean) / spread)
+
+    @torch.no_grad()
+    def _start_hint(self, examples: Tensor, wanted: Tensor) -> None:
+        """By ridge regression, since the errors of a random layer would undo a trunk that is trained already."""
+        own = copy.deepcopy(self.trunk).to(examples.device).eval()(examples)[_LEVEL]
+        own, wanted = (maps.movedim(1, -1).flatten(0, 2) for maps in (own, wanted))
+        centred = own - own.mean(0)
+        gram = centred.T @ centred
+        gram.diagonal().add_(_RIDGE * gram.diagonal().mean())
+        weight = torch.linalg.solve(gram, centred.T @ wanted)
+        self.hint.weight.copy_(weight.T[..., None, None])
+        self.hint.bias = nn.Parameter(-own.mean(0) @ weight)
 
     def hint_loss(self, pictures: Tensor, levels: list[Tensor]) -> Tensor:
         """The teacher costs more than a pupil, so it sees half of each batch."""

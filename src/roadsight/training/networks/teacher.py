@@ -3,7 +3,7 @@
 import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
-from torch.nn import functional as F
+from torch.nn.utils import fuse_conv_bn_eval
 
 from roadsight.hub import download
 from roadsight.training.networks.blocks import ResNet
@@ -28,8 +28,14 @@ class Bottleneck(nn.Module):
             )
 
     def forward(self, x: Tensor) -> Tensor:
-        y = F.relu(self.bn2(self.conv2(F.relu(self.bn1(self.conv1(x))))))
-        return F.relu(self.bn3(self.conv3(y)) + self.downsample(x))
+        y = self.bn2(self.conv2(self.bn1(self.conv1(x)).relu_())).relu_()
+        return self.bn3(self.conv3(y)).add_(self.downsample(x)).relu_()
+
+    def fuse(self) -> None:
+        for number in "123":
+            conv, norm = getattr(self, f"conv{number}"), getattr(self, f"bn{number}")
+            self.add_module(f"conv{number}", fuse_conv_bn_eval(conv, norm))
+            self.add_module(f"bn{number}", nn.Identity())
 
 
 def teacher() -> ResNet:
@@ -41,4 +47,7 @@ def teacher() -> ResNet:
     published = load_file(download(_WEIGHTS, "model.safetensors"))
     counters = {name: torch.tensor(0) for name in trunk.state_dict() if name.endswith("num_batches_tracked")}
     trunk.load_state_dict(counters | {name: published[_PREFIX + name] for name in trunk.state_dict().keys() - counters})
-    return trunk.eval().requires_grad_(False)
+    for block in list(trunk.eval().modules()):
+        if isinstance(block, Bottleneck):
+            block.fuse()
+    return trunk.requires_grad_(False)
