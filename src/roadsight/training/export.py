@@ -2,6 +2,8 @@
 
 import copy
 import json
+import logging
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -105,19 +107,21 @@ def _weights(model: Model) -> dict[str, Tensor]:
 
 def _trace(model: Model) -> onnx.ModelProto:
     """The stages side by side in one graph, each under its own prefix, with batch norm left unfused."""
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it warns of each operator of torchvision that it lacks
     weights = _weights(model)
     merged = helper.make_graph([], model.preset.name, [], [])
     for name, inputs in example_inputs(model).items():
         axes = {"decode": (2, 3), "fit": (), "inspect": (), "detect": ()}.get(name, (1, 2))
         free = tuple(dict.fromkeys(axes, torch.export.Dim.DYNAMIC) for _ in inputs)
-        program = torch.onnx.export(
-            _Stage(model, name).eval(),
-            (inputs,),
-            dynamic_shapes=(free,),
-            opset_version=_OPSET,
-            optimize=False,
-            verbose=False,
-        )
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):  # about PyTorch's own internals
+            program = torch.onnx.export(
+                _Stage(model, name).eval(),
+                (inputs,),
+                dynamic_shapes=(free,),
+                opset_version=_OPSET,
+                optimize=False,
+                verbose=False,
+            )
         assert program is not None
         graph = compose.add_prefix_graph(program.model_proto.graph, f"{name}/")
         used = {value for node in graph.node for value in node.input}
