@@ -134,7 +134,7 @@ def compression(data):
         v, u = np.indices(truth.shape)
         matching = (u - np.nan_to_num(truth)).round().astype(int).clip(0)
         truth[covered(truth.shape, covers[0]) | covered(truth.shape, covers[1])[v, matching]] = np.nan
-        after = pipeline(*map(softened, map(decode_image, sent), covers), frame.rig)
+        after = pipeline(*map(softened, map(decode_image, sent), covers, strict=True), frame.rig)
         rows.append(
             [sum(map(len, sent)) / 1000, *(disparity_errors(own.disparity, truth)[1] for own in (scene, after))]
         )

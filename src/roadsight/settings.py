@@ -1,7 +1,7 @@
 """Settings files in YAML, checked against a type, with mistakes named by key and line."""
 
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
 from pydantic import TypeAdapter, ValidationError
@@ -10,7 +10,6 @@ from roadsight.errors import InputError, about
 from roadsight.files import read_text
 from roadsight.yaml_text import parse_yaml
 
-T = TypeVar("T")
 _LARGEST_BYTES = 1 << 18
 
 
@@ -28,7 +27,7 @@ class SettingsFile:
                 raise InputError("the file should hold lines such as `name: value`")
         self.values: dict[str, Any] = values
 
-    def as_type(self, kind: type[T], values: dict[str, Any] | None = None) -> T:
+    def as_type[T](self, kind: type[T], values: dict[str, Any] | None = None) -> T:
         try:
             return TypeAdapter(kind).validate_python(self.values if values is None else values)
         except ValidationError as error:

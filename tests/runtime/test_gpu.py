@@ -50,7 +50,7 @@ def test_the_float16_graph_runs_and_agrees(street):
     part = ModelFile().stage("look", (image.shape,))
     full = onnxruntime_backend.compile_graph(part)([image])
     half = onnxruntime_backend.compile_graph(gpu_backend.halved(part))([image])
-    assert all(map(gpu_backend.agree, half, full))
+    assert all(map(gpu_backend.agree, half, full, strict=True))
     assert not np.array_equal(half[0], full[0])
 
 

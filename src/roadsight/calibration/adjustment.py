@@ -34,7 +34,7 @@ class Adjustment:
         ]
         return np.stack(projected, axis=1) - corners
 
-    def of_views(self, which: np.ndarray) -> "Adjustment":
+    def of_views(self, which: np.ndarray) -> Adjustment:
         return replace(self, left_from_boards=self.left_from_boards[which])
 
 

@@ -120,7 +120,7 @@ class Board:
     def _corners(self) -> tuple[int, int]:
         return (self.columns - 1, self.rows - 1) if self.dictionary else (self.columns, self.rows)
 
-    def _charuco(self, old_pattern: bool = False) -> "cv2.aruco.CharucoBoard":
+    def _charuco(self, old_pattern: bool = False) -> cv2.aruco.CharucoBoard:
         """Before OpenCV 4.6, a board with an even number of rows began with the other colour."""
         name = f"DICT_{str(self.dictionary).upper().removeprefix('DICT_')}"
         if not hasattr(cv2.aruco, name):

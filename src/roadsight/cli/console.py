@@ -1,12 +1,10 @@
 """Progress and notes, which go to standard error."""
 
 from collections.abc import Iterable, Sequence
-from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
-T = TypeVar("T")
 _console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
@@ -19,6 +17,6 @@ def progress_bar(shown: bool = True) -> Progress:
     return Progress(BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(), console=_console, disable=not shown)
 
 
-def tracked(items: Sequence[T]) -> Iterable[T]:
+def tracked[T](items: Sequence[T]) -> Iterable[T]:
     with progress_bar() as bar:
         yield from bar.track(items)

@@ -64,7 +64,7 @@ def upload(
     outbox = Outbox(server_url(server, insecure), os.environ.get(_TOKEN, "").strip(), queue, ca)
     skipped: list[Failure] = []
 
-    def on_frame(failure: "Failure | None") -> None:
+    def on_frame(failure: Failure | None) -> None:
         bar.advance(task)
         if failure:
             skipped.append(failure)

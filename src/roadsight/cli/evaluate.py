@@ -112,12 +112,12 @@ def depth(
     with suppress(*[InputError] * bool(results)):  # stored maps can be scored without the images
         frames = {files.name: files for files in find_frames(folder)}
 
-    def rig_of(name: str) -> "Rig | None":
+    def rig_of(name: str) -> Rig | None:
         with suppress(*[InputError] * (not calib)):
             return calibration.rig_for(frames[name].left or folder if name in frames else folder / name)
         return None
 
-    def matched(name: str) -> "np.ndarray":
+    def matched(name: str) -> np.ndarray:
         if name not in frames:
             raise InputError(f"{folder}: there is truth for {name}, but no pair of images")
         frame = frames[name].read(calibration)
@@ -174,7 +174,7 @@ def surface(
         )
 
 
-def _print_scores(scores: "Scores", as_json: bool, bands: dict[str, "Scores"]) -> None:
+def _print_scores(scores: Scores, as_json: bool, bands: dict[str, Scores]) -> None:
     for remark in scores.notes:
         note(remark)
     if as_json:

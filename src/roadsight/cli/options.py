@@ -51,7 +51,7 @@ def calibration_of(
     lens: str | None = None,
     size: str | None = None,
     corrected: bool = True,
-) -> "Calibration":
+) -> Calibration:
     from roadsight.sources.calibration import Calibration
 
     stated = image_size(*two_numbers(size, "--calib-size", "1280x720")) if size else None

@@ -111,13 +111,13 @@ def demo(
     note(f"Open {out / 'picture' / 'street.jpg'}.")
 
 
-def _perceive(source: "Source", pipeline: "Pipeline", outputs: "Outputs", as_json: bool) -> None:
+def _perceive(source: Source, pipeline: Pipeline, outputs: Outputs, as_json: bool) -> None:
     from roadsight.streaming.run import run as run_source
 
     said: set[str] = set()
     single = source.count == 1
 
-    def report(result: "Result") -> None:
+    def report(result: Result) -> None:
         bar.advance(task)
         if not isinstance(result, tuple):
             if not single:
@@ -143,7 +143,7 @@ def _perceive(source: "Source", pipeline: "Pipeline", outputs: "Outputs", as_jso
     raise typer.Exit(130 if summary.interrupted and not source.live else 1 if summary.failed else 0)
 
 
-def _remarks(frame: "StereoFrame", scene: "Scene") -> dict[str, str]:
+def _remarks(frame: StereoFrame, scene: Scene) -> dict[str, str]:
     """What is worth saying once a run, by its kind."""
     remarks, alignment = {}, scene.alignment
     if scene.rig.correction:
@@ -160,7 +160,7 @@ def _remarks(frame: "StereoFrame", scene: "Scene") -> dict[str, str]:
     return remarks
 
 
-def _description(scene: "Scene") -> str:
+def _description(scene: Scene) -> str:
     if scene.status == "blind":
         return "Blind: the cameras show nothing usable."
     lines = [f"Clear ahead for {scene.clear_ahead:.1f} m."]

@@ -221,19 +221,19 @@ def refine(
 def _frames(
     source: str,
     right: str | None,
-    calibration: "Calibration | None",
+    calibration: Calibration | None,
     topics: str | None,
     skew: float,
     shortest: bool,
     most: int | None,
-) -> "Iterator[StereoFrame]":
+) -> Iterator[StereoFrame]:
     from roadsight.sources.opening import Reading, open_source, spread
 
     opened = open_source(source, right, Reading(calibration, o.names(topics), None, skew, shortest))
     return spread(opened, most, lambda failure: note(f"Skipped {failure.name}: {failure.message}."))
 
 
-def _board(size: str, square: str, charuco: str | None, marker: str | None) -> "Board":
+def _board(size: str, square: str, charuco: str | None, marker: str | None) -> Board:
     from roadsight.calibration.board import Board
 
     (columns, rows), square_m = o.two_numbers(size, "--board", "9x6"), o.metres(square, "--square")
@@ -242,13 +242,13 @@ def _board(size: str, square: str, charuco: str | None, marker: str | None) -> "
     )
 
 
-def _calibrated(views: Iterable[Any], board: "Board", lens: Any) -> "BoardCalibration":
+def _calibrated(views: Iterable[Any], board: Board, lens: Any) -> BoardCalibration:
     from roadsight.calibration.calibrate import calibrate, sight
 
     return calibrate(sight(views, board), (lens,) if lens else ("pinhole", "fisheye"))
 
 
-def _report_calibration(result: "BoardCalibration", values: dict[str, Any], out: Path, as_json: bool) -> None:
+def _report_calibration(result: BoardCalibration, values: dict[str, Any], out: Path, as_json: bool) -> None:
     from roadsight.outputs.rig_pictures import draw_calibration
     from roadsight.sources.images import encode_image
 

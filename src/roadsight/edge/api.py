@@ -78,7 +78,7 @@ def create_app(mapper: Mapper, token: str, most_waiting: int = 10_000, hazard_li
             response.status_code = 201 if mapper.accept(content) else 200
         except InputError as error:
             raise HTTPException(422, str(error)) from None
-        except (OSError, sqlite3.OperationalError):
+        except OSError, sqlite3.OperationalError:
             raise HTTPException(507, "the upload could not be stored") from None
         return {"id": name}
 

@@ -47,7 +47,7 @@ class Calibration(_Strict):
     correction: list[Annotated[float, Field(ge=-0.1, le=0.1)]] = Field([], max_length=8)
 
     @classmethod
-    def of(cls, rig: Rig) -> "Calibration":
+    def of(cls, rig: Rig) -> Calibration:
         values = {"baseline_m": rig.baseline_m, "disparity_offset_px": rig.disparity_offset_px}
         return cls(**vars(rig.camera), **values, correction=list(rig.correction))
 
@@ -110,7 +110,7 @@ class Upload(NamedTuple):
         return b"".join([len(self.meta).to_bytes(4), len(self.left).to_bytes(4), *self])
 
     @classmethod
-    def unpacked(cls, content: bytes) -> "Upload":
+    def unpacked(cls, content: bytes) -> Upload:
         first = 8 + int.from_bytes(content[:4])
         second = first + int.from_bytes(content[4:8])
         return cls(content[8:first], content[first:second], content[second:])

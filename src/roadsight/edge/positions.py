@@ -41,7 +41,7 @@ class Track:
     names: dict[str, int]  # the row of each frame, where the file names them
 
     @classmethod
-    def of(cls, rows: list[list[float]], names: dict[str, int] | None = None) -> "Track":
+    def of(cls, rows: list[list[float]], names: dict[str, int] | None = None) -> Track:
         """With heading and speed taken from the way that it runs, where they are missing."""
         if not rows:
             raise InputError("it holds no position")

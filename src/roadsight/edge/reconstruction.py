@@ -61,7 +61,7 @@ class Frame:
     height: np.ndarray  # of the camera above the road
 
     @classmethod
-    def read(cls, files: Files, upload: str) -> "Frame":
+    def read(cls, files: Files, upload: str) -> Frame:
         return cls(**files.read_arrays(frame_name(upload)))
 
 

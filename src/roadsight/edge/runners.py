@@ -3,18 +3,16 @@
 import logging
 import os
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from roadsight.errors import InputError, needs_extra
-
-T = TypeVar("T")
 
 
 class Local:
     batch = 12  # frames between two writes of a tile
     shares_memory = True
 
-    def map(self, job: Callable[..., T], arguments: Sequence[Sequence[Any]]) -> list[T]:
+    def map[T](self, job: Callable[..., T], arguments: Sequence[Sequence[Any]]) -> list[T]:
         return [job(*own) for own in arguments]
 
 
@@ -32,6 +30,6 @@ class OnRay(Local):
             raise InputError(f"there is no Ray cluster at {address} ({str(error).splitlines()[0]})") from None
         self._ray, self.batch = ray, max(Local.batch, 4 * int(ray.cluster_resources().get("CPU", 1)))
 
-    def map(self, job: Callable[..., T], arguments: Sequence[Sequence[Any]]) -> list[T]:
+    def map[T](self, job: Callable[..., T], arguments: Sequence[Sequence[Any]]) -> list[T]:
         remote = self._ray.remote(max_retries=5)(job)  # a job whose worker dies is run again
         return self._ray.get([remote.remote(*own) for own in arguments])

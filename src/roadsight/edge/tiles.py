@@ -32,14 +32,14 @@ class Tile:
     count: np.ndarray  # the frames that saw it
 
     @classmethod
-    def empty(cls) -> "Tile":
+    def empty(cls) -> Tile:
         none = np.zeros((0, 3), np.float32)
         return cls(
             np.zeros(0, "U32"), np.zeros(0, np.int64), none, none, np.zeros(0, np.float32), np.zeros(0, np.int32)
         )
 
     @classmethod
-    def read(cls, files: Files, name: str) -> "Tile":
+    def read(cls, files: Files, name: str) -> Tile:
         try:
             return cls(**files.read_arrays(tile_name(name)))
         except FileNotFoundError:

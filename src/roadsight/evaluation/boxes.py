@@ -24,7 +24,7 @@ class Comparison:
     known: Sequence[str] = ()
 
     @classmethod
-    def read(cls, labels: Path, results: Path, known: Sequence[str] = (), split: Path | None = None) -> "Comparison":
+    def read(cls, labels: Path, results: Path, known: Sequence[str] = (), split: Path | None = None) -> Comparison:
         """Either folder may also be the one above: that which holds `label_2`, or that which `roadsight run` wrote."""
         truth, found = _text_files(labels, "label_2"), _text_files(results, "kitti")
         if split:

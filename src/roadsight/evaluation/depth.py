@@ -78,7 +78,7 @@ def evaluate_depth(
     return DepthScores(len(table), epe, d1, rmse99, abs_rel, rmse, intervals)
 
 
-def paper_disparity(pipeline: "Pipeline", frame: StereoFrame) -> np.ndarray:
+def paper_disparity(pipeline: Pipeline, frame: StereoFrame) -> np.ndarray:
     """The second paper's protocol: match the middle 448 columns of the pair at a height of 160, and enlarge that."""
     from roadsight.perception.disparity import resized_disparity
 

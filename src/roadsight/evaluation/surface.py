@@ -27,7 +27,7 @@ class Deviations:
     histogram: dict[str, list[float]]
 
     @classmethod
-    def of(cls, distances: np.ndarray, tried: int) -> "Deviations":
+    def of(cls, distances: np.ndarray, tried: int) -> Deviations:
         if not len(distances):
             raise InputError("the cloud does not lie over the mesh. They must be in one frame, in metres, with z up")
         counts, edges = np.histogram(distances, _BINS, (0, max(distances.max(), 1e-6)))

@@ -56,7 +56,7 @@ class Boxes:
     box2d: np.ndarray  # (N, 4) left, top, right, bottom in the left image
 
     @classmethod
-    def of(cls, boxes: Sequence[Box]) -> "Boxes":
+    def of(cls, boxes: Sequence[Box]) -> Boxes:
         """Single boxes, gathered. `Boxes.of([])` is the empty set."""
 
         def column(name: str, *shape: int) -> np.ndarray:
@@ -67,7 +67,7 @@ class Boxes:
         return cls(label, *numbers, column("box2d", 4))
 
     @classmethod
-    def join(cls, parts: Sequence["Boxes"]) -> "Boxes":
+    def join(cls, parts: Sequence[Boxes]) -> Boxes:
         """One or more sets, end to end."""
         return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
 
@@ -77,8 +77,8 @@ class Boxes:
     @overload
     def __getitem__(self, which: int) -> Box: ...
     @overload
-    def __getitem__(self, which: np.ndarray | slice) -> "Boxes": ...
-    def __getitem__(self, which: int | np.ndarray | slice) -> "Box | Boxes":
+    def __getitem__(self, which: np.ndarray | slice) -> Boxes: ...
+    def __getitem__(self, which: int | np.ndarray | slice) -> Box | Boxes:
         columns = [getattr(self, field.name)[which] for field in fields(self)]
         if isinstance(which, int | np.integer):
             values: list[Any] = [tuple(value.tolist()) if value.ndim else value.item() for value in columns]
@@ -88,7 +88,7 @@ class Boxes:
     def __iter__(self) -> Iterator[Box]:
         return (self[index] for index in range(len(self)))
 
-    def relabelled(self, labels: Sequence[str] | np.ndarray) -> "Boxes":
+    def relabelled(self, labels: Sequence[str] | np.ndarray) -> Boxes:
         return replace(self, label=np.array(labels, str))
 
     @property

@@ -39,12 +39,12 @@ class Camera:
         points[..., 0], points[..., 1], points[..., 2] = x, y, z
         return points
 
-    def scaled(self, x: float, y: float) -> "Camera":
+    def scaled(self, x: float, y: float) -> Camera:
         """The camera of the same view, resized by these factors."""
         if x == y == 1:
             return self
         return Camera(self.fx * x, self.fy * y, (self.cx + 0.5) * x - 0.5, (self.cy + 0.5) * y - 0.5)
 
-    def cropped(self, left: float, top: float) -> "Camera":
+    def cropped(self, left: float, top: float) -> Camera:
         """The camera of a crop whose first pixel is (`left`, `top`)."""
         return replace(self, cx=self.cx - left, cy=self.cy - top)

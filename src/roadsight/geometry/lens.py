@@ -45,7 +45,7 @@ class Lens:
             flat[:, :2] += (pixels - here) / (self.camera.fx, self.camera.fy) / np.clip(slope, 0.6, 3)
         return flat / np.linalg.norm(flat, axis=1, keepdims=True)
 
-    def scaled(self, x: float, y: float) -> "Lens":
+    def scaled(self, x: float, y: float) -> Lens:
         return replace(self, camera=self.camera.scaled(x, y))
 
     def maps(self, camera: Camera, size: tuple[int, int], view_from_lens: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -35,7 +35,7 @@ class Canvas:
     camera_from_canvas: np.ndarray  # a rotation
 
     @classmethod
-    def level(cls, camera: Camera, size: tuple[int, int], road: Road) -> "Canvas":
+    def level(cls, camera: Camera, size: tuple[int, int], road: Road) -> Canvas:
         """All that a camera sees, turned so that the road's horizon is a level row."""
         (left, top), (right, bottom) = _extent(camera, size, road.camera_from_level) * camera.fx
         shape = (max(1, int(right - left) + 1), max(1, int(bottom - top) + 1))
@@ -49,7 +49,7 @@ class Canvas:
         road: Road | None,
         focal_px: float,
         most_pixels: float = CANVAS_PIXELS,
-    ) -> "Canvas":
+    ) -> Canvas:
         """What the detector looks at: about `focal_px`, upright, and without the sky.
 
         The size goes in coarse steps, so that a rig keeps one compiled network as the road pitches.
@@ -69,7 +69,7 @@ class Canvas:
     def tilted(self) -> bool:
         return bool(self.camera_from_canvas[1, 1] < 1)
 
-    def halved(self) -> "Canvas":
+    def halved(self) -> Canvas:
         return Canvas(self.camera.scaled(0.5, 0.5), (self.size[0] // 2, self.size[1] // 2), self.camera_from_canvas)
 
     def to_image(self, camera: Camera) -> np.ndarray:

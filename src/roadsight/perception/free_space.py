@@ -59,7 +59,7 @@ class Terrain:
     road_ends_px: float  # the disparity at which the road is last seen; infinite if it is not seen at all
 
     @classmethod
-    def of(cls, match: Match, road: Road, corridor: Corridor) -> "Terrain":
+    def of(cls, match: Match, road: Road, corridor: Corridor) -> Terrain:
         rig = match.half_rig
         canvas = Canvas.level(rig.camera, (match.seen.shape[1], match.seen.shape[0]), road)
         disparity = canvas.inverse_depth(match) * np.float32(canvas.camera.fx * rig.baseline_m)

@@ -26,7 +26,7 @@ _WEIGHTLESS: dict[str, Callable[[], Matcher]] = {"sgbm": SemiGlobalMatcher, "edg
 class Parts:
     matcher: Matcher
     finder: Finder
-    segmenter: "Segmenter | None"
+    segmenter: Segmenter | None
     engines: tuple[Engine, ...]
 
     @classmethod
@@ -38,7 +38,7 @@ class Parts:
         runtime: str | None = None,
         exact: bool = False,
         device: str = "auto",
-    ) -> "Parts":
+    ) -> Parts:
         engines = [model] if isinstance(model, Engine) else []
 
         @cache

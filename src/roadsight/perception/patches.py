@@ -37,7 +37,7 @@ class Patches:
     box2d: np.ndarray
 
     @classmethod
-    def cut(cls, box2d: np.ndarray, canvas: Canvas, match: Match, near: np.ndarray | None = None) -> "Patches":
+    def cut(cls, box2d: np.ndarray, canvas: Canvas, match: Match, near: np.ndarray | None = None) -> Patches:
         """`near` is the depth of each near face. By default it is the nearest surface that fills much of the box."""
         middle, extent = (box2d[:, :2] + box2d[:, 2:]) / 2, np.maximum(box2d[:, 2:] - box2d[:, :2], 1)
         around = np.hstack([middle - _CONTEXT * extent / 2, middle + _CONTEXT * extent / 2])

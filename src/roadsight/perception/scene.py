@@ -68,10 +68,10 @@ class Scene:
     working: Working | None = None  # if a size was chosen: the grid that a cloud's points lie on
     seconds: Mapping[str, float] = field(default_factory=dict)  # that each step took
     network_seconds: Mapping[str, float] = field(default_factory=dict)  # the part of those that each network took
-    tracks: "Tracks | None" = None  # what a `Tracker` adds
+    tracks: Tracks | None = None  # what a `Tracker` adds
 
     @classmethod
-    def blind(cls, left: np.ndarray, rig: Rig, corridor: Corridor, previous: "Scene | None" = None) -> "Scene":
+    def blind(cls, left: np.ndarray, rig: Rig, corridor: Corridor, previous: Scene | None = None) -> Scene:
         """The scene in which nothing was seen."""
         nothing = np.broadcast_to(np.float32(np.nan), left.shape[:2])
         scene = cls("blind", 0.0, Boxes.of([]), nothing, np.zeros((1, 1), np.float32), None, left, rig, corridor)
@@ -115,12 +115,12 @@ class Scene:
             movers = aside(self._movers)
             return self._solid & ~movers()
 
-    def at_size(self, size: tuple[int, int]) -> "Scene":
+    def at_size(self, size: tuple[int, int]) -> Scene:
         """The scene as images of another size would give it. It makes a preview quick."""
         disparity = cv2.resize(self.disparity, size, interpolation=cv2.INTER_NEAREST_EXACT)
         return self._with(disparity * np.float32(size[0] / self.left.shape[1]), self.left)
 
-    def _with(self, disparity: np.ndarray, left: np.ndarray) -> "Scene":
+    def _with(self, disparity: np.ndarray, left: np.ndarray) -> Scene:
         size = (disparity.shape[1], disparity.shape[0])
         x, y = size[0] / self.left.shape[1], size[1] / self.left.shape[0]
         boxes = replace(self.candidates, box2d=(self.candidates.box2d + 0.5) * (x, y, x, y) - 0.5)

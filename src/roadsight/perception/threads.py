@@ -5,9 +5,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
 @cache
@@ -22,7 +20,7 @@ class Aside:
     def __init__(self) -> None:
         self.started: list[Future] = []
 
-    def __call__(self, work: Callable[..., T], *arguments: Any) -> Callable[[], T]:
+    def __call__[T](self, work: Callable[..., T], *arguments: Any) -> Callable[[], T]:
         self.started.append(_helpers(os.getpid()).submit(work, *arguments))
         return self.started[-1].result
 

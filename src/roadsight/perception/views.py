@@ -27,7 +27,7 @@ class Views:
     @classmethod
     def of(
         cls, left: np.ndarray, right: np.ndarray, rig: Rig, size: tuple[int, int] | None = None, in_colour: bool = False
-    ) -> "Views":
+    ) -> Views:
         """Grey copies of a pair that `rig` fits, at `size`. By default that is their own, up to half a megapixel."""
         height, width = left.shape[:2]
         size = size or working_size((width, height))
@@ -43,7 +43,7 @@ class Views:
         rig = rig.scaled(size[0] / width, size[1] / height, size)
         return cls(rig, (a[1], b[1]), (a[2], b[2]), b[3] / a[3], (a[0], b[0]) if in_colour else None)
 
-    def reduced(self, factor: int) -> "Views":
+    def reduced(self, factor: int) -> Views:
         size = working_size(self.size, self.grey[0].size / factor**2)
         return Views.of(*(self.colour or self.grey), self.rig, size, bool(self.colour))
 
@@ -54,7 +54,7 @@ class Views:
     def size(self) -> tuple[int, int]:
         return self.grey[0].shape[1], self.grey[0].shape[0]
 
-    def with_right_moved(self, source_from_target: np.ndarray) -> "Views":
+    def with_right_moved(self, source_from_target: np.ndarray) -> Views:
         """The right view resampled through an affine map (2, 3)."""
         warp = partial(
             cv2.warpAffine, M=source_from_target, dsize=self.size, flags=_WARP, borderMode=cv2.BORDER_REPLICATE

@@ -33,7 +33,7 @@ class Optics:
             raise InputError("the cameras are not side by side. Give the left and the right one of a level pair")
 
     @classmethod
-    def of(cls, left: Lens, right: Lens, rotation: np.ndarray, translation_m: np.ndarray) -> "Optics":
+    def of(cls, left: Lens, right: Lens, rotation: np.ndarray, translation_m: np.ndarray) -> Optics:
         """From a rotation matrix."""
         if np.abs(rotation @ rotation.T - np.eye(3)).max() > 0.01 or np.linalg.det(rotation) < 0:
             raise InputError("the matrix between the cameras is not a rotation")
@@ -57,5 +57,5 @@ class Optics:
         rotation = np.array([across, down, np.cross(across, down)])
         return rotation, rotation @ self.right_from_left.T
 
-    def scaled(self, x: float, y: float) -> "Optics":
+    def scaled(self, x: float, y: float) -> Optics:
         return replace(self, left=self.left.scaled(x, y), right=self.right.scaled(x, y))

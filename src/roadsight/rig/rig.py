@@ -29,7 +29,7 @@ class Rig:
     correction: tuple[float, ...] = ()
     label_from_camera: tuple[float, float, float] = (0.0, 0.0, 0.0)  # add to a point to reach KITTI's label frame
     optics: Optics | None = None
-    modes: tuple["Rig", ...] = ()  # what else the same cameras deliver: other crops, or rectified as well as raw
+    modes: tuple[Rig, ...] = ()  # what else the same cameras deliver: other crops, or rectified as well as raw
 
     def __post_init__(self) -> None:
         if not all(map(isfinite, (*self.camera, self.baseline_m, self.disparity_offset_px, *self.correction))):
@@ -40,7 +40,7 @@ class Rig:
             raise InputError(f"the baseline is {self.baseline_m:g} m, so the cameras are swapped or the same one twice")
 
     @staticmethod
-    def load(*paths: str | Path, unit: str | None = None, lens: str | None = None, grey_pair: bool = False) -> "Rig":
+    def load(*paths: str | Path, unit: str | None = None, lens: str | None = None, grey_pair: bool = False) -> Rig:
         """Read a calibration of one file or two, whose format is told from its content.
 
         Where the format leaves them open, `unit` is "m", "cm" or "mm", and `lens` is "pinhole" or "fisheye".
@@ -57,7 +57,7 @@ class Rig:
         save_rig(self, Path(path))
 
     @classmethod
-    def of(cls, optics: Optics, size: tuple[int, int] | None) -> "Rig":
+    def of(cls, optics: Optics, size: tuple[int, int] | None) -> Rig:
         """The rig of two lenses whose images are not rectified yet."""
         return cls(optics.left.camera, float(np.linalg.norm(optics.translation_m)), size, optics=optics)
 
@@ -80,23 +80,23 @@ class Rig:
         slope = (column - self.camera.cx) / self.camera.fx
         return self.camera.fx * np.polyval(self.correction[::-1], slope)
 
-    def uncorrected(self) -> "Rig":
+    def uncorrected(self) -> Rig:
         """The same rig without its disparity correction."""
         return replace(self, correction=(), modes=tuple(mode.uncorrected() for mode in self.modes))
 
-    def scaled(self, x: float, y: float, size: tuple[int, int]) -> "Rig":
+    def scaled(self, x: float, y: float, size: tuple[int, int]) -> Rig:
         """The rig of both views resized by these factors, which gives images of `size`."""
         camera, optics = self.camera.scaled(x, y), self.optics and self.optics.scaled(x, y)
         return replace(
             self, camera=camera, size=size, disparity_offset_px=self.disparity_offset_px * x, optics=optics, modes=()
         )
 
-    def made_for(self, size: tuple[int, int]) -> "Rig":
+    def made_for(self, size: tuple[int, int]) -> Rig:
         """The mode for images of this size, or else this rig with that size stated."""
         found = [mode for mode in self._all_modes if mode.size == size] or [replace(self, size=size, modes=())]
         return replace(found[0], modes=tuple(found[1:]))
 
-    def for_images(self, width: int, height: int) -> "Rig":
+    def for_images(self, width: int, height: int) -> Rig:
         """The rig for images of this size, which may be a scaled copy of those that it was calibrated for.
 
         Where the size does not tell raw images from rectified ones, the other reading stays in `modes`.
@@ -124,7 +124,7 @@ class Rig:
         )
 
     @property
-    def _all_modes(self) -> tuple["Rig", ...]:
+    def _all_modes(self) -> tuple[Rig, ...]:
         return replace(self, modes=()), *self.modes
 
     def _scale_to(self, size: tuple[int, int]) -> tuple[float, float] | None:

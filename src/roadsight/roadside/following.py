@@ -50,7 +50,7 @@ class Track:
             speeds = max(trials, key=lambda trial: np.sum((trial == speeds) * (0.3 + np.minimum(np.abs(speeds), 1))))
         return times, np.concatenate([[0], np.cumsum(speeds * seconds)])
 
-    def absorb(self, other: "Track") -> None:
+    def absorb(self, other: Track) -> None:
         """Take in another part of the same vehicle. Both have just been moved to the same frame."""
         offset = self.path[-1][1] - other.path[-1][1]
         self.strips = other.strips + self.strips

@@ -88,7 +88,7 @@ class Site:
     roadsight_site: Literal["1"] = "1"  # the format's version
 
     @classmethod
-    def load(cls, path: str | Path) -> "Site":
+    def load(cls, path: str | Path) -> Site:
         """Paths in the file are relative to it."""
         file = SettingsFile(Path(path))
         site, pairs = file.as_type(cls), []

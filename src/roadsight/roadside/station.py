@@ -24,7 +24,7 @@ class Station:
     single: bool  # whether it has seen too few frames to know the road from what is on it
 
     @classmethod
-    def learn(cls, source: Source, focal_px: float = FOCAL_PX, most: int = _SAMPLES) -> "Station":
+    def learn(cls, source: Source, focal_px: float = FOCAL_PX, most: int = _SAMPLES) -> Station:
         """From frames spread over the start of a recording, up to any in which a camera has moved."""
         frames = _samples(source, most)
         assert frames[0].rig is not None

@@ -36,7 +36,7 @@ class Strip:
     def y(self) -> np.ndarray:
         return (self.start + np.arange(len(self.height))) * STEP_M
 
-    def only(self, pieces: Sequence[int]) -> "Strip":
+    def only(self, pieces: Sequence[int]) -> Strip:
         """These pieces, with the free road that adjoins them."""
         own = np.isin(self.piece, pieces)
         first, last = np.flatnonzero(own)[[0, -1]]

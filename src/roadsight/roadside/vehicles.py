@@ -67,7 +67,7 @@ class Vehicle:
         )
         return Cloud(points.astype(np.float32), np.repeat(grey[cell, column, None], 3, 1))
 
-    def is_same_as(self, other: "Vehicle") -> bool:
+    def is_same_as(self, other: Vehicle) -> bool:
         """Whether two corridors or two pairs found one thing."""
         (start, end), (other_start, other_end) = self.body.times, other.body.times
         fragment = (self.body.partial or self.body.fleeting) and self.body.evidence < 0.2 * other.body.evidence

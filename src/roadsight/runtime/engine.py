@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from importlib import import_module, metadata
 from types import ModuleType
-from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
@@ -26,13 +26,10 @@ class Network(Protocol):
     digest: str
     ranges: Ranges
 
-    def stage(self, name: str, shapes: Shapes) -> "onnx.ModelProto": ...
+    def stage(self, name: str, shapes: Shapes) -> onnx.ModelProto: ...
 
 
-N = TypeVar("N", bound=Network)
-
-
-class Engine(Generic[N]):
+class Engine[N: Network]:
     """`engine("match", views)` runs a stage. Its outputs are valid until that stage runs again.
 
     `runtime` follows the processor by default. With `exact`, everything is computed in float32. The `device` "auto" is

@@ -114,7 +114,7 @@ class Guarded:
         except (*ERRORS, ValueError):
             self._distrust("could not be built")
             return
-        if all(map(agree, answer, self._build(False)(inputs))):
+        if all(map(agree, answer, self._build(False)(inputs), strict=True)):
             self._half = half
         else:
             self._distrust("disagreed with float32")

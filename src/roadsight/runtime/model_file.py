@@ -50,18 +50,18 @@ class ModelFile:
                 self.architecture: str = self.preset["architecture"]
                 if any(self.preset[name] is None for name in _NEEDED[self.architecture]):
                     raise KeyError
-        except (AttributeError, KeyError, TypeError, ValueError):
+        except AttributeError, KeyError, TypeError, ValueError:
             raise InputError(f"{path}: this is not a model file that `roadsight train` wrote") from None
         if version != FORMAT_VERSION:
             raise InputError(f"{path}: model format {version} needs a newer Roadsight")
 
     @cached_property
-    def proto(self) -> "onnx.ModelProto":
+    def proto(self) -> onnx.ModelProto:
         from roadsight.runtime.onnx_file import parse_onnx
 
         return parse_onnx(self._content)
 
-    def stage(self, name: str, shapes: Shapes) -> "onnx.ModelProto":
+    def stage(self, name: str, shapes: Shapes) -> onnx.ModelProto:
         """The part of the graph whose inputs and outputs have the prefix `name/`, for inputs of these shapes."""
         from onnx import helper
 

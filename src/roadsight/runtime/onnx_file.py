@@ -20,7 +20,7 @@ def parse_onnx(content: bytes, beside: Path | None = None) -> onnx.ModelProto:
     if beside:
         try:
             onnx.load_external_data_for_model(proto, str(beside))
-        except (onnx.checker.ValidationError, OSError, ValueError):
+        except onnx.checker.ValidationError, OSError, ValueError:
             raise InputError("its weights are in another file, which must lie in the same folder") from None
     if any(tensor.external_data for tensor in _tensors(proto)):
         raise InputError("its weights are in another file. Save it as one file, with onnx.save_model")

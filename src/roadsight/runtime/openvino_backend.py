@@ -40,11 +40,11 @@ def compile_stage(model: Network, stage: str, shapes: Shapes, exact: bool) -> Co
     return _runner(_core().import_model(cached(stage, key, build), "CPU", _SETTINGS))
 
 
-def compile_graph(part: "onnx.ModelProto") -> Compiled:
+def compile_graph(part: onnx.ModelProto) -> Compiled:
     return _runner(_compiled(part))
 
 
-def _compiled(part: "onnx.ModelProto") -> openvino.CompiledModel:
+def _compiled(part: onnx.ModelProto) -> openvino.CompiledModel:
     return _core().compile_model(_core().read_model(part.SerializeToString()), "CPU", _SETTINGS)
 
 

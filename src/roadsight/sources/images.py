@@ -53,7 +53,7 @@ def _checked_size(file: Path | io.BytesIO) -> tuple[int, int]:
             return header.size
     except Image.DecompressionBombError:
         raise InputError(f"the image is over the limit of {MOST_PIXELS // 10**6} megapixels. Scale it down") from None
-    except (OSError, SyntaxError):
+    except OSError, SyntaxError:
         raise InputError("the image is broken, cut short, or not an image") from None
 
 

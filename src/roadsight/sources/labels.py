@@ -26,12 +26,12 @@ class Labels:
     alpha: np.ndarray  # (N,) the observation angle as the file has it
 
     @classmethod
-    def of(cls, boxes: Boxes) -> "Labels":
+    def of(cls, boxes: Boxes) -> Labels:
         """Boxes that are in plain view."""
         return cls(boxes, np.zeros(len(boxes)), np.zeros(len(boxes)), boxes.alpha)
 
     @classmethod
-    def join(cls, parts: Sequence["Labels"]) -> "Labels":
+    def join(cls, parts: Sequence[Labels]) -> Labels:
         columns = zip(*((part.truncation, part.occlusion, part.alpha) for part in parts), strict=True)
         return cls(Boxes.join([part.boxes for part in parts]), *map(np.concatenate, columns))
 

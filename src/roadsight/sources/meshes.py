@@ -16,7 +16,7 @@ SUFFIXES = (".glb", ".obj", ".ply", ".stl", ".off")
 _LARGEST_BYTES = 1 << 30
 
 
-def read_scene(path: Path) -> list["trimesh.Trimesh"]:
+def read_scene(path: Path) -> list[trimesh.Trimesh]:
     """The parts that have faces, each where the file places it."""
     import trimesh
 
@@ -43,7 +43,7 @@ def read_points(path: Path) -> np.ndarray:
     content = io.BytesIO(read_bytes(path, _LARGEST_BYTES))
     try:
         points = laspy.read(content).xyz if suffix.startswith(".la") else trimesh.load(content, suffix[1:]).vertices  # type: ignore[attr-defined]
-    except (AttributeError, IndexError, KeyError, TypeError, ValueError, laspy.LaspyException):
+    except AttributeError, IndexError, KeyError, TypeError, ValueError, laspy.LaspyException:
         points = np.zeros((0, 3))
     if not len(points := np.asarray(points, float)[np.isfinite(points).all(1)]):
         raise InputError(f"{path}: the cloud is broken or empty")

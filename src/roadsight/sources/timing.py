@@ -5,7 +5,6 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -13,7 +12,6 @@ from roadsight.errors import InputError
 from roadsight.files import read_text
 from roadsight.sources.frame import NS
 
-T = TypeVar("T")
 _LARGEST_BYTES = 200 << 20
 _MOST_WAITING = 64  # views of one side that wait for the other
 
@@ -43,7 +41,7 @@ def read_stamps(path: Path) -> list[int | None]:
 def _nanoseconds(text: str) -> int | None:
     try:
         return int(np.datetime64(text, "ns").astype(np.int64)) if ":" in text else int(Decimal(text) * NS)
-    except (ValueError, InvalidOperation, OverflowError):
+    except ValueError, InvalidOperation, OverflowError:
         return None
 
 
@@ -54,7 +52,7 @@ def skew_message(apart_ns: int) -> str:
     )
 
 
-def paired_by_time(
+def paired_by_time[T](
     views: Iterable[tuple[int, int, T]], skew_ns: int
 ) -> Iterator[tuple[T | None, T | None, int | None]]:
     """(left, right, None) from a stream of (side, stamp, view), in which side 0 is the left.

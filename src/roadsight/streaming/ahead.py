@@ -3,13 +3,11 @@
 import threading
 from collections import deque
 from collections.abc import Generator, Iterable
-from typing import TypeVar
 
-T = TypeVar("T")
 _AHEAD = 3
 
 
-def read_ahead(items: Iterable[T], newest_only: bool = False) -> Generator[T, None, None]:
+def read_ahead[T](items: Iterable[T], newest_only: bool = False) -> Generator[T]:
     """The same items, a few of which are ready in advance. With `newest_only`, those not taken in time are dropped."""
     ready: deque[T] = deque(maxlen=1 if newest_only else None)
     changed, errors = threading.Condition(), []

@@ -25,7 +25,7 @@ class Summary:
     failed: dict[str, str] = field(default_factory=dict)  # the cause, by frame name
 
 
-def perceive(source: Source, pipeline: Pipeline) -> Generator[Result, None, None]:
+def perceive(source: Source, pipeline: Pipeline) -> Generator[Result]:
     """Each frame with its scene, tracked if the source is a sequence; or what went wrong with it.
 
     >>> for result in perceive(open_source("drive.mcap"), Pipeline()): ...

@@ -31,7 +31,7 @@ class Mesh:
     materials: np.ndarray  # (F, len(Material))
 
     @classmethod
-    def of(cls, corners: np.ndarray, material: ArrayLike, normals: np.ndarray | None = None) -> "Mesh":
+    def of(cls, corners: np.ndarray, material: ArrayLike, normals: np.ndarray | None = None) -> Mesh:
         """Triangles with one material or one each. Without normals they are shaded flat."""
         if normals is None:
             flat = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
@@ -39,7 +39,7 @@ class Mesh:
         return cls(corners, normals, np.broadcast_to(material, (len(corners), len(Material._fields))))
 
     @classmethod
-    def join(cls, parts: Sequence["Mesh"]) -> "Mesh":
+    def join(cls, parts: Sequence[Mesh]) -> Mesh:
         return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
 
     @cached_property
@@ -53,19 +53,19 @@ class Mesh:
         low, high = self.bounds
         return (high - low)[[0, 2, 1]]
 
-    def rotated(self, rotation: np.ndarray) -> "Mesh":
+    def rotated(self, rotation: np.ndarray) -> Mesh:
         corners, normals = ((x.reshape(-1, 3) @ rotation.T).reshape(x.shape) for x in (self.corners, self.normals))
         return replace(self, corners=corners, normals=normals)
 
-    def moved(self, offset: ArrayLike, yaw: float = 0.0) -> "Mesh":
+    def moved(self, offset: ArrayLike, yaw: float = 0.0) -> Mesh:
         """Turned about y, and then shifted."""
         turned = self.rotated(yaw_rotation(yaw)) if yaw else self
         return replace(turned, corners=turned.corners + offset)
 
-    def stretched(self, factors: ArrayLike) -> "Mesh":
+    def stretched(self, factors: ArrayLike) -> Mesh:
         return replace(self, corners=self.corners * factors, normals=self.normals / factors)
 
-    def grounded(self) -> "Mesh":
+    def grounded(self) -> Mesh:
         """Moved so that the middle of the base of its bounding box is the origin."""
         low, high = self.bounds
         return self.moved(-np.array([(low[0] + high[0]) / 2, high[1], (low[2] + high[2]) / 2]))

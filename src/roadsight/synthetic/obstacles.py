@@ -98,7 +98,9 @@ def debris(rng: np.random.Generator, library: Sequence[Mesh] = ()) -> Mesh:
 
 def _random_material(rng: np.random.Generator) -> Material:
     red, green, blue = np.clip(rng.uniform(0.1, 0.8) + rng.choice([0.04, 0.25]) * rng.normal(size=3), 0.03, 0.95)
-    return Material(red, green, blue, rng.uniform(0, 0.7) ** 2 + 0.02, rng.uniform(0.08, 0.6), rng.choice([0, 0, 0.25]))
+    return Material(
+        red, green, blue, rng.uniform(0, 0.7) ** 2 + 0.02, rng.uniform(0.08, 0.6), float(rng.choice([0, 0, 0.25]))
+    )
 
 
 def _repainted(mesh: Mesh, rng: np.random.Generator) -> Mesh:
@@ -138,5 +140,5 @@ def _solid(material: Material, rng: np.random.Generator) -> Mesh:
     profile = list(zip(radii, heights, strict=True))
     if kind < 0.62:
         return extrusion(profile, material)
-    solid = lathe(profile, material, rng.choice([4, 6, 14, 14])).moved((0, 0, 0), np.pi / 4)
+    solid = lathe(profile, material, int(rng.choice([4, 6, 14, 14]))).moved((0, 0, 0), np.pi / 4)
     return solid.rotated(tilt(0, np.pi / 2)) if rng.random() < 0.2 else solid

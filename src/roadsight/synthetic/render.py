@@ -25,7 +25,7 @@ class Light:
     cloud: float = 0.2  # 0 to 1, or NO_SKY to leave the background clear
 
     @classmethod
-    def random(cls, rng: np.random.Generator) -> "Light":
+    def random(cls, rng: np.random.Generator) -> Light:
         sun = rng.uniform(0.1, 0.9)
         return cls(
             rng.uniform(-np.pi, np.pi),
@@ -44,7 +44,7 @@ class Pose:
     position: np.ndarray
 
     @classmethod
-    def above_ground(cls, height: float, pitch: float = 0.0, roll: float = 0.0, x: float = 0.0) -> "Pose":
+    def above_ground(cls, height: float, pitch: float = 0.0, roll: float = 0.0, x: float = 0.0) -> Pose:
         """Looking along +z, and down by `pitch`."""
         return cls(tilt(pitch, roll), np.array([x, -height, 0.0]))
 
@@ -56,7 +56,7 @@ class Pose:
     def to_camera(self, points: np.ndarray) -> np.ndarray:
         return ((points - self.position).reshape(-1, 3) @ self.rotation).reshape(points.shape)
 
-    def right_of(self, baseline_m: float) -> "Pose":
+    def right_of(self, baseline_m: float) -> Pose:
         return Pose(self.rotation, self.position + baseline_m * self.rotation[:, 0])
 
 

@@ -69,7 +69,7 @@ def _frontage(side: int, line: float, rng: np.random.Generator, built: float) ->
 def _house(length: float, rng: np.random.Generator, detailed: bool) -> Mesh:
     """A house whose front is the plane x = 0, and which stands behind it along +x."""
     red, green, blue = _WALLS[rng.integers(len(_WALLS))]
-    wall = Material(red, green, blue, rng.uniform(0.02, 0.16), 2.0, joints_m=rng.choice([0, 0, 0.14]))
+    wall = Material(red, green, blue, rng.uniform(0.02, 0.16), 2.0, joints_m=float(rng.choice([0, 0, 0.14])))
     storeys = rng.integers(2, 5)
     height = 3.0 * storeys + 0.5
     parts = [

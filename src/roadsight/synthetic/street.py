@@ -44,7 +44,7 @@ class Actor:
             self.label, 1.0, 0.0, tuple(center), tuple(self.shape.size), self.yaw, (*pixels.min(0), *pixels.max(0))
         )
 
-    def touches(self, other: "Actor") -> bool:
+    def touches(self, other: Actor) -> bool:
         (low, high), (other_low, other_high) = self.mesh.bounds, other.mesh.bounds
         return bool(np.all((low < other_high + 0.2) & (other_low < high + 0.2)))
 
@@ -67,22 +67,23 @@ class Street:
     light: Light = Light()
 
     @classmethod
-    def random(cls, rng: np.random.Generator, library: Sequence[Mesh] = ()) -> "Street":
+    def random(cls, rng: np.random.Generator, library: Sequence[Mesh] = ()) -> Street:
         """Parked cars, traffic and a few obstacles. The right lane's middle is x = 1.7, and is free near z = 0."""
         half_width = rng.uniform(4.5, 7)
-        wanted = []
+        wanted: list[tuple[float, float, float]] = []
         for x in (1 - half_width, half_width - 1):
             for z in np.cumsum(rng.uniform(5, 9, 8)) if rng.random() < 0.7 else ():
                 yaw = rng.choice([AWAY, ONCOMING]) + rng.normal(0, 0.04)
                 wanted += [(x + rng.normal(0, 0.12), z - 2, yaw)] * int(rng.random() < 0.65)
         for _ in range(rng.integers(1, 4)):
-            x, turned = rng.choice([-1.7, 1.7]), rng.normal(0, 0.05) if rng.random() < 0.7 else rng.uniform(-3, 3)
+            x = float(rng.choice([-1.7, 1.7]))
+            turned = rng.normal(0, 0.05) if rng.random() < 0.7 else rng.uniform(-3, 3)
             wanted.append((x + rng.normal(0, 0.3), rng.uniform(9, 55), (AWAY if x > 0 else ONCOMING) + turned))
         labels = rng.choice(["car", "van", "truck"], len(wanted), p=[0.85, 0.12, 0.03])
         candidates = [Actor(label, vehicle(label, rng), *spot) for label, spot in zip(labels, wanted, strict=True)]
         for _ in range(rng.integers(1, 5)):
-            x, z = rng.uniform(0.8 - half_width, half_width - 0.8), rng.uniform(6, 32)
-            candidates.append(Actor(UNKNOWN, obstacle(rng, library), x, z, rng.uniform(-np.pi, np.pi)))
+            x, ahead = rng.uniform(0.8 - half_width, half_width - 0.8), rng.uniform(6, 32)
+            candidates.append(Actor(UNKNOWN, obstacle(rng, library), x, ahead, rng.uniform(-np.pi, np.pi)))
         actors: list[Actor] = []
         for candidate in candidates:
             if not any(candidate.touches(actor) for actor in actors):

@@ -39,7 +39,7 @@ class Passage:
         speed: float,
         direction: int = 1,
         stops: float | None = None,
-    ) -> "Passage":
+    ) -> Passage:
         return cls(kind, vehicle(kind, rng).moved((0, 0, 0), -direction * np.pi / 2), x, time, speed, direction, stops)
 
     def z_at(self, time: float) -> float:

@@ -150,7 +150,10 @@ def _articulated(paint: Material, rng: np.random.Generator) -> Mesh:
     cab, length, grey = trailer + rng.uniform(0.5, 0.9), trailer + 2.9, rng.uniform(0.35, 0.9)
     parts = [
         block(
-            (0, trailer), (1.2, height), (-half, half), Material(grey, grey, grey, 0.08, 1.5, 0.1, rng.choice([0, 1.2]))
+            (0, trailer),
+            (1.2, height),
+            (-half, half),
+            Material(grey, grey, grey, 0.08, 1.5, 0.1, float(rng.choice([0, 1.2]))),
         ),
         block((0.2, length - 1), (0.6, 1.2), (-0.5, 0.5), _TRIM),
         block((cab, length), (0.45, height - rng.uniform(0.1, 0.7)), (-0.96 * half, 0.96 * half), paint),

@@ -32,7 +32,7 @@ class Checkpoint:
         write_bytes(path, save(flat, {_KEY: json.dumps({"format": _FORMAT_VERSION} | notes)}))
 
     @classmethod
-    def load(cls, path: Path) -> "Checkpoint":
+    def load(cls, path: Path) -> Checkpoint:
         try:
             with safe_open(path, "pt") as file:
                 notes = json.loads(file.metadata()[_KEY])
@@ -40,7 +40,7 @@ class Checkpoint:
                 for key in file.offset_keys():
                     part, name = key.split("/", 1)
                     checkpoint.tensors.setdefault(part, {})[name] = file.get_tensor(key).clone()
-        except (SafetensorError, KeyError, TypeError, ValueError):
+        except SafetensorError, KeyError, TypeError, ValueError:
             raise InputError(f"{path}: this is not a checkpoint that `roadsight train` wrote") from None
         if version != _FORMAT_VERSION:
             raise InputError(f"{path}: checkpoint format {version} needs a newer Roadsight")

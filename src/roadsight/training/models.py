@@ -50,7 +50,7 @@ def _load_published(trunk: ResNet, name: str) -> None:
     published = load_file(download(name, "model.safetensors"))
     try:
         trunk.load_state_dict({key: published[key] for key in trunk.state_dict()})
-    except (KeyError, RuntimeError):
+    except KeyError, RuntimeError:
         raise InputError(f"{name} is no ResNet with {tuple(map(len, trunk.stages))} basic blocks") from None
 
 

@@ -27,7 +27,7 @@ class Segmenter:
         try:
             self._names = np.array(["_".join(str(names[index]).lower().split()) for index in range(len(names))])
             self._height, self._width = (int(fixed or own) for fixed, own in zip(shape[2:], size, strict=True))
-        except (IndexError, KeyError, TypeError, ValueError):
+        except IndexError, KeyError, TypeError, ValueError:
             task = task if task not in ("detect", "segment") else None
         if (
             task not in ("detect", "segment")
@@ -92,7 +92,7 @@ def _literal(model: ForeignModel, key: str) -> Any:
     """The metadata is written as Python values, and not as JSON."""
     try:
         return ast.literal_eval(model.metadata[key][:200_000])
-    except (KeyError, MemoryError, RecursionError, SyntaxError, TypeError, ValueError):
+    except KeyError, MemoryError, RecursionError, SyntaxError, TypeError, ValueError:
         return None
 
 

@@ -23,7 +23,7 @@ class Tree:
         self.values = {str(name).lower(): value for name, value in values.items()}
 
     @classmethod
-    def parse(cls, text: str) -> "Tree":
+    def parse(cls, text: str) -> Tree:
         """Values stay text, since YAML's own rules would not take `1e-3` for a number. Tags are not acted on."""
         try:
             if text.lstrip().startswith("<"):
@@ -42,7 +42,7 @@ class Tree:
     def has(self, names: str) -> bool:
         return any(name in self for name in names.split())
 
-    def branch(self, name: str) -> "Tree":
+    def branch(self, name: str) -> Tree:
         if not isinstance(value := self._get(name), dict):
             raise InputError(f"{name} should hold named values")
         return Tree(value)

@@ -28,7 +28,7 @@ class Crop:
     @classmethod
     def around(
         cls, point: np.ndarray, frame: tuple[int, int], size: tuple[int, int], scale: float, rng: np.random.Generator
-    ) -> "Crop":
+    ) -> Crop:
         """A crop of `size` that holds `point` and, where it fits, stays inside a frame of size `frame`."""
         extent = np.array(size)
         corner = point * scale - extent * (0.5 + rng.uniform(-1, 1, 2) * (0.38, 0.22))

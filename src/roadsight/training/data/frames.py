@@ -36,7 +36,7 @@ class Frame:
     labels: Path | None = None
     lines: tuple[str, ...] = ()  # of its labels, in the object layout
 
-    def simplified(self, kept: Sequence[str] = ()) -> "Frame":
+    def simplified(self, kept: Sequence[str] = ()) -> Frame:
         """With KITTI's rare classes put into those of the compact model, unless they are to be `kept`."""
         if self.boxes is None:
             return self

@@ -75,7 +75,7 @@ def write_reliefs(
 def _matched(pair: Sequence[np.ndarray], rig: Rig, matcher: Matcher, rng: np.random.Generator) -> Match:
     left, right = np.split(degraded(np.vstack([exposed(grey(view), rng, 0.3) for view in pair]), rng), 2)
     views = Views.of(
-        left, right, rig, working_size(left.shape[::-1], left.size * rng.choice([1, 1, 1, 1, 1, 1, 0.7, 0.45]))
+        left, right, rig, working_size(left.shape[::-1], left.size * float(rng.choice([1, 1, 1, 1, 1, 1, 0.7, 0.45])))
     )
     return match(views, matcher, find_landmarks(views))
 

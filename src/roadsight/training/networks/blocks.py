@@ -64,7 +64,7 @@ class ResNet(nn.Module):
         for module in self.frozen:
             module.requires_grad_(False)
 
-    def train(self, mode: bool = True) -> "ResNet":
+    def train(self, mode: bool = True) -> ResNet:
         super().train(mode)
         for module in self.frozen:
             module.eval()
