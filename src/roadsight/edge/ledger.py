@@ -55,7 +55,7 @@ class Ledger:
             raise InputError(f"{folder}: there is no map here. Give the folder that `roadsight serve --data` had")
         self._turn = threading.RLock()
         try:
-            self._database = sqlite3.connect(path, 30, check_same_thread=False)
+            self._database = sqlite3.connect(path, timeout=30, check_same_thread=False)
             self._database.executescript(
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; "
                 "PRAGMA secure_delete = ON"
