@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import combinations
 
 import laspy
 import numpy as np
@@ -20,6 +21,11 @@ from roadsight.synthetic.demo import demo_street
 from roadsight.synthetic.drives import ORIGIN, write_drive
 
 START = (*Transformer.from_crs(4326, 32632).transform(*ORIGIN[:2]), ORIGIN[2])
+CAMERAS = [  # of the passes' frames, in the rendered street
+    [start + step * index, -x, 1.65]
+    for start, step, x in ((-3, 2.1, 1.7), (-2, 4.2, 0.4), (-1, 4.2, -1.2))
+    for index in range(3)
+]
 
 
 def in_street(mapper, least=0.6):
@@ -37,12 +43,7 @@ def test_three_passes_with_gps_errors_lie_on_one_street(whole_map):
     assert whole_map.ledger.counts()["fused"] == 9
     poses = {own: pose for name, *_ in whole_map.ledger.tiles() for own, pose in whole_map.ledger.members(name)}
     cameras = np.array(sorted((pose[:3, 3] - START).round(3).tolist() for pose in poses.values()))
-    true = sorted(
-        [start + step * index, -x, 1.65]
-        for start, step, x in ((-3, 2.1, 1.7), (-2, 4.2, 0.4), (-1, 4.2, -1.2))
-        for index in range(3)
-    )
-    assert np.abs(cameras - true).max() < 0.1
+    assert np.abs(cameras - sorted(CAMERAS)).max() < 0.1
     points = in_street(whole_map)
     assert np.percentile(np.abs(points[(np.abs(points[:, 1]) < 1.2) & (points[:, 2] < 1), 2]), 95) < 0.07
 
@@ -68,6 +69,16 @@ def test_what_has_gone_is_cleared_and_a_hazard_expires(mapped, passes, client_of
     drive = write_drive(tmp_path, replace(demo_street(), actors=()), [4.0, 6.5], (0, 0, 0))
     mapped(uploads(source := open_source(drive), locator(source, drive, drive / "gps.csv"), Packing("later")), mapper)
     assert count(in_street(mapper), *chair) < 0.1 * before
+
+
+def test_any_frame_is_placed_by_any_other_within_a_voxel_or_so(whole_map, passes):
+    sent = sum(passes, [])
+    frames = [Frame.read(whole_map.files, upload.id) for upload in sent]
+    for old, new in combinations(range(len(sent)), 2):
+        near = [Placed(old, "old", frames[old].gps, frames[old].gps)]
+        pose = register(frames[new], "new", sent[new].checked()[0].position, near, frames.__getitem__)
+        right, down, ahead = (np.linalg.inv(frames[old].gps) @ pose)[:3, 3]
+        assert np.linalg.norm(np.subtract(CAMERAS[new], CAMERAS[old]) - (ahead, -right, -down)) < 0.12
 
 
 def test_shape_alone_registers_where_features_fail(whole_map, passes):

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 import small_gicp
+from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
 from roadsight.edge.messages import Position
@@ -19,6 +20,7 @@ from roadsight.geometry.poses import moved
 
 _MOST_GPS_ERROR_M, _MOST_TURN = 10.0, np.radians(25)
 _FEATURE_REACH_M, _TRIED, _LEAST_INLIERS = 12.0, 3, 18
+_EXPECTED_PX, _MOST_OTHER_BITS = 8, 64
 _GPS_SLACK_M, _GPS_PULL = 1.5, 0.01  # a step bends towards GPS by this share of its length, beyond the slack
 _HEADING_SLACK, _TILT_SLACK, _ROAD_TILT_SLACK, _TURN_A_METRE = np.radians([1.0, 0.7, 5.0, 0.03])
 _VOXEL_M = 0.3
@@ -82,17 +84,23 @@ def _by_features(frame: Frame, other: Frame) -> np.ndarray | None:
         return None
     pose = np.eye(4)
     pose[:3] = np.hstack([cv2.Rodrigues(turn)[0], shift])
-    return _refined(
-        pose,
-        points[inliers[:, 0]],
-        other.corners[theirs[inliers[:, 0]]].astype(float),
-        pixel,
-        float(frame.error + other.error),
-    )
+    error = float(frame.error + other.error)
+    pose = _refined(pose, points[inliers[:, 0]], other.corners[theirs[inliers[:, 0]]], pixel, error)
+    own, theirs = _expected_pairs(frame, other, pose, _EXPECTED_PX * pixel)
+    return _refined(pose, frame.corners[own], other.corners[theirs], pixel, error) if len(own) > len(inliers) else pose
+
+
+def _expected_pairs(frame: Frame, other: Frame, pose: np.ndarray, reach: float) -> np.ndarray:
+    """Indices (2, N) of like features where `pose` puts them. Many have too many doubles to be matched without it."""
+    places = moved(frame.corners, pose)
+    near = cdist(places[:, :2] / places[:, 2:].clip(0.1), other.slopes) < reach
+    pairs = cv2.BFMatcher(cv2.NORM_HAMMING).match(frame.descriptors, other.descriptors, near.view(np.uint8))
+    return np.array([(a.queryIdx, a.trainIdx) for a in pairs if a.distance < _MOST_OTHER_BITS], int).reshape(-1, 2).T
 
 
 def _refined(pose: np.ndarray, source: np.ndarray, target: np.ndarray, pixel: float, error: float) -> np.ndarray:
     """Gauss-Newton steps on what stereo measures: direction and inverse depth, each by its own noise."""
+    source, target = source.astype(float), target.astype(float)
 
     def measured(points: np.ndarray) -> np.ndarray:
         return np.column_stack([points[:, :2] / pixel, np.full(len(points), 1 / error)]) / points[:, 2:].clip(0.1)
