@@ -100,26 +100,19 @@ def _expected_pairs(frame: Frame, other: Frame, pose: np.ndarray, reach: float) 
 
 def _refined(pose: np.ndarray, source: np.ndarray, target: np.ndarray, pixel: float, error: float) -> np.ndarray:
     """Gauss-Newton steps on what stereo measures: direction and inverse depth, each by its own noise."""
-    source, target = source.astype(float), target.astype(float)
 
     def measured(points: np.ndarray) -> np.ndarray:
         return np.column_stack([points[:, :2] / pixel, np.full(len(points), 1 / error)]) / points[:, 2:].clip(0.1)
 
-    def stepped(step: np.ndarray) -> np.ndarray:
-        return np.vstack([np.column_stack([cv2.Rodrigues(step[:3])[0], step[3:]]), (0, 0, 0, 1)]) @ pose
-
+    source, wanted = source.astype(float), measured(target.astype(float))
     for _ in range(4):
-        residual = measured(moved(source, pose)) - measured(target)
-        slopes = (
-            np.array(
-                [measured(moved(source, stepped(1e-5 * axis))) - measured(target) - residual for axis in np.eye(6)]
-            )
-            / 1e-5
-        )
-        weighted = slopes / (1 + (residual**2).sum(1, keepdims=True) / 2)
-        pose = stepped(
-            -np.linalg.lstsq(np.einsum("inc,jnc->ij", weighted, slopes), np.einsum("inc,nc->i", weighted, residual))[0]
-        )
+        points = moved(source, pose)
+        found = measured(points)
+        by_shift = (np.diag([1, 1, 0]) / pixel - found[..., None] * (0, 0, 1)) / points[:, None, 2:].clip(0.1)
+        slopes = np.concatenate([np.cross(points[:, None], by_shift), by_shift], axis=2).reshape(-1, 6)
+        weighted = slopes.T / (1 + ((wanted - found) ** 2).sum(1) / 2).repeat(3)
+        step = np.linalg.lstsq(weighted @ slopes, weighted @ (wanted - found).ravel())[0]
+        pose = np.vstack([np.column_stack([cv2.Rodrigues(step[:3])[0], step[3:]]), (0, 0, 0, 1)]) @ pose
     return pose
 
 
