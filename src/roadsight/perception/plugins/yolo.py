@@ -1,6 +1,7 @@
 """YOLO11's detection and segmentation exports, with or without their own NMS."""
 
 import ast
+import math
 from typing import Any
 
 import cv2
@@ -51,7 +52,11 @@ class Segmenter:
         box2d, score, kind, coefficients = self._things(outputs[0], len(prototypes))
         size = image.shape[1::-1]
         box2d = np.clip((box2d - np.tile(corner, 2)) / np.tile(scale, 2), 0, size * 2)
-        masks = [_mask(box, own, prototypes, scale, corner) for box, own in zip(box2d, coefficients, strict=True)]
+        # Ultralytics first enlarges the logits until the image's edges fall between cells, which smooths them.
+        finer = _MASK_STRIDE // math.gcd(_MASK_STRIDE, *corner, *np.rint(scale * size).astype(int))
+        masks = [
+            _mask(box, own, prototypes, scale, corner, finer) for box, own in zip(box2d, coefficients, strict=True)
+        ]
         return Segments(self._names[kind], score.astype(float), np.clip(box2d - 0.5, 0, None), masks, size)
 
     def _letterboxed(self, image: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -97,7 +102,7 @@ def _literal(model: ForeignModel, key: str) -> Any:
 
 
 def _mask(
-    box: np.ndarray, coefficients: np.ndarray, prototypes: np.ndarray, scale: np.ndarray, corner: np.ndarray
+    box: np.ndarray, coefficients: np.ndarray, prototypes: np.ndarray, scale: np.ndarray, corner: np.ndarray, finer: int
 ) -> Mask:
     """The image's pixels in a half-open box whose logit is above 0. A model without masks fills the box."""
     first, end = np.ceil(box[:2]).astype(int), np.ceil(box[2:]).astype(int)
@@ -106,10 +111,11 @@ def _mask(
         return Mask(first[0], first[1], np.ones((height, width), bool))
     step = scale / _MASK_STRIDE
     start = (first + 0.5) * step + corner / _MASK_STRIDE - 0.5
-    low = np.clip(np.floor(start).astype(int), 0, np.array(prototypes.shape[:0:-1]) - 1)
-    high = np.ceil(start + (end - first) * step).astype(int) + 1
+    low = np.clip(np.floor(start).astype(int) - 1, 0, np.array(prototypes.shape[:0:-1]) - 1)
+    high = np.ceil(start + (end - first) * step).astype(int) + 2
     logits = np.einsum("k,kvu->vu", coefficients, prototypes[:, low[1] : high[1], low[0] : high[0]])
-    to_logits = np.column_stack([np.diag(step), start - low])
+    logits = cv2.resize(logits, None, fx=finer, fy=finer)
+    to_logits = np.column_stack([np.diag(finer * step), finer * (start - low + 0.5) - 0.5])
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     return Mask(
         first[0],
