@@ -23,17 +23,16 @@ def test_a_close_up_shows_a_box_where_its_window_says(scale):
     assert out_of_windows(seen, window) == pytest.approx(box, abs=2 / scale)
 
 
-def detected(things, inspector_logits, outline=(), **preset):
+def detected(things, inspector_logits, outline=(), filled=False, shift=0, **preset):
     """What the detector makes of (class, chance, left edge) from the left branch, and one answer to every close-up."""
     logits = np.full((1, len(things), 6), -9.0)
     for row, (kind, chance, _) in zip(logits[0], things, strict=True):
         row[kind] = np.log(chance / (1 - chance))
     boxes = np.array([[(left, 40, left + 20, 100) for _, _, left in things]], float)
+    mended = np.array([shift - 10, -30, shift + 10, 30]) / (56, 84, 56, 84)
     answers = {
         "decode": [logits, boxes, np.zeros((1, len(things), attributes.attribute_count(6))), 0 * logits + 3, boxes],
-        "inspect": [
-            np.tile(part, (4, 1)) for part in (inspector_logits, outline, [-10 / 56, -30 / 84, 10 / 56, 30 / 84])
-        ],
+        "inspect": [np.tile(part, (4, 1)) for part in (inspector_logits, outline, mended)],
     }
 
     class Engine:
@@ -42,8 +41,11 @@ def detected(things, inspector_logits, outline=(), **preset):
         def __call__(self, stage, *_):
             return answers[stage]
 
+    def close_ups(windows):
+        return np.zeros((len(windows), *SIZE[::-1], 3), np.uint8), np.full(len(windows), filled)
+
     maps = [np.zeros((1, 1, 4, 4))]
-    return Detector(Engine()).detect(maps, maps, lambda _: np.zeros((*SIZE[::-1], 3), np.uint8))
+    return Detector(Engine()).detect(maps, maps, close_ups)
 
 
 def test_a_close_up_renames_a_person_once_and_leaves_cars_alone():
@@ -52,6 +54,13 @@ def test_a_close_up_renames_a_person_once_and_leaves_cars_alone():
     assert found.score[0] == pytest.approx(0.9)
     assert found.score[1] > 0.6
     assert found.box2d[1] == pytest.approx((100, 40, 120, 100))
+
+
+def test_somebody_behind_a_post_is_placed_by_two_close_ups_alone():
+    plain, hidden = (detected([(PEDESTRIAN, 0.6, 100)], (4, -4), filled=filled, shift=3) for filled in (False, True))
+    assert 100 < plain.box2d[0, 0] < 103
+    assert hidden.box2d[0] == pytest.approx((106, 40, 126, 100))
+    assert hidden.score == pytest.approx(plain.score)
 
 
 def test_a_standing_thing_that_is_no_person_stays_an_obstacle():

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from roadsight.errors import InputError
+from roadsight.geometry import Camera
 from roadsight.perception.landmarks import ENOUGH, Landmarks
 from roadsight.perception.quantiles import quantiles
 from roadsight.perception.views import Views
@@ -28,6 +29,12 @@ class Alignment:
     @property
     def unequal_exposure(self) -> bool:
         return max(self.exposure_ratio, 1 / self.exposure_ratio) > _MOST_EXPOSURE_RATIO
+
+    def to_right(self, camera: Camera) -> np.ndarray:
+        """The homography from the aligned right view to the one that came. `camera` is that of the working size."""
+        shift, roll, stretch = self.rows if self.corrected else (0, 0, 0)
+        lift = shift - roll * camera.cx - stretch * camera.cy
+        return np.array([[1.0, -roll, roll * camera.cy], [roll, 1 + stretch, lift], [0, 0, 1]])
 
 
 def aligned(views: Views, landmarks: Landmarks, input_px: float, previous: Alignment) -> tuple[Views, Alignment]:
@@ -54,9 +61,7 @@ def aligned(views: Views, landmarks: Landmarks, input_px: float, previous: Align
         alignment = Alignment(error * input_px, error > _NOTICED_PX, views.exposure_ratio, tuple(model.tolist()))
     if not alignment.corrected:
         return views, alignment
-    shift, roll, stretch = alignment.rows
-    change = np.array([[0, -roll, roll * camera.cy], [roll, stretch, shift - roll * camera.cx - stretch * camera.cy]])
-    return views.with_right_moved(np.eye(2, 3) + change), alignment
+    return views.with_right_moved(alignment.to_right(camera)[:2]), alignment
 
 
 def _rms(values: np.ndarray) -> float:

@@ -3,6 +3,8 @@
 On the canvas, a cyclist at 40 m is three cells tall, and much like a pedestrian, a post or a parked bicycle.
 """
 
+from collections.abc import Callable
+
 import cv2
 import numpy as np
 
@@ -15,6 +17,9 @@ OUTLINE = (16, 24)  # the cells in which the inspector says what it sees of some
 CONTEXT = 1.4
 _MOST_OVERSAMPLED = 4
 
+# From windows to their pictures, and to which of those show more than the left camera sees.
+CloseUps = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+
 
 def windows_around(box2d: np.ndarray) -> np.ndarray:
     """The middle, width and height (N, 4) of what a close-up of each box shows."""
@@ -26,6 +31,11 @@ def windows_around(box2d: np.ndarray) -> np.ndarray:
 def close_up(image: np.ndarray, to_image: np.ndarray, window: np.ndarray) -> np.ndarray:
     """The RGB picture of a window. `to_image` is the homography from the window's pixels to the image's."""
     return rgb(brightened(cut(image, to_image, window)))
+
+
+def close_ups(image: np.ndarray, to_image: np.ndarray, windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The `CloseUps` of one view alone."""
+    return np.stack([close_up(image, to_image, window) for window in windows]), np.zeros(len(windows), bool)
 
 
 def cut(image: np.ndarray, to_image: np.ndarray, window: np.ndarray) -> np.ndarray:

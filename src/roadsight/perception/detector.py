@@ -1,6 +1,5 @@
 """The two branches and their decoders: which things are where in the image, and what they look like."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import cv2
@@ -12,7 +11,14 @@ from roadsight.geometry.overlap import covered_2d, iou_2d
 from roadsight.perception import attributes
 from roadsight.perception.attributes import Appearance
 from roadsight.perception.canvas import CANVAS_PIXELS, Canvas
-from roadsight.perception.close_ups import PEOPLE, into_windows, out_of_windows, outlines_in_boxes, windows_around
+from roadsight.perception.close_ups import (
+    PEOPLE,
+    CloseUps,
+    into_windows,
+    out_of_windows,
+    outlines_in_boxes,
+    windows_around,
+)
 from roadsight.perception.matching import Match
 from roadsight.perception.patches import QUALITY, Patches
 from roadsight.perception.relief import RELIEF_CHANNELS
@@ -26,7 +32,7 @@ AT_ONCE = 4  # patches or close-ups
 _USUAL_OBSTACLES, _MOST_OBSTACLES = 8, 24
 _FAINT_PERSON = 0.25  # those under this chance are inspected only to fill a batch
 _SAME_OBJECT_IOU = 0.55
-_WORTH_INSPECTING = 0.06
+_WORTH_INSPECTING, _WORTH_REPEATING = 0.06, 0.1
 _INSPECTOR_SAY = 0.65  # in a person's score and box
 _UNINSPECTED = 0.3  # what inspection usually leaves of a faint chance
 
@@ -74,12 +80,11 @@ class Detector:
         self,
         looked: list[np.ndarray],
         felt: list[np.ndarray] | None,
-        close_up: Callable[[np.ndarray], np.ndarray] | None,
+        close_ups: CloseUps | None,
     ) -> Detections:
         """What the two branches' maps hold. Without the second, only the known classes can be found.
 
         A thing has one class, unless nothing was felt: then each class that it may have is given with its own score.
-        `close_up` gives the picture of a window on the canvas.
         """
         rows, columns = looked[0].shape[2:]
         shapes = felt or self.feel(np.zeros((4 * rows, 4 * columns, RELIEF_CHANNELS), np.uint8))
@@ -90,8 +95,8 @@ class Detector:
         # A class that a user added was an obstacle before, so it must look more like itself than like any obstacle.
         chances[:, self._added] *= chances[:, self._added] > chances[:, -1:]
         outlines = np.ones((len(boxes), GRID[0] * GRID[1]), np.float32)
-        if close_up and len(self._people):
-            self._inspect(chances, boxes, outlines, close_up)
+        if close_ups and len(self._people):
+            self._inspect(chances, boxes, outlines, close_ups)
         known = chances[:, :-1].max(1)
         overlaps = iou_2d(shape_boxes, boxes)
         # MNPF. Neighbouring queries can settle on one object, so the best of them speaks for its class. So does one
@@ -144,9 +149,7 @@ class Detector:
         score = anomaly * (0.6 + 0.6 * np.minimum(sigmoid(answers[:, QUALITY]), 2 / 3))
         return replace(patches.decode(answers, anomaly), score=score), patches.hidden_faces(answers)
 
-    def _inspect(
-        self, chances: np.ndarray, boxes: np.ndarray, outlines: np.ndarray, close_up: Callable[[np.ndarray], np.ndarray]
-    ) -> None:
+    def _inspect(self, chances: np.ndarray, boxes: np.ndarray, outlines: np.ndarray, close_ups: CloseUps) -> None:
         """Mend the chances, boxes and outlines of the queries that may be people."""
         first = chances[:, self._people]
         likeliest = first.max(1) * (first.max(1) >= chances[:, :-1].max(1))
@@ -154,15 +157,21 @@ class Detector:
         chosen = chosen[: max(AT_ONCE, _whole_batches(likeliest[chosen] > _FAINT_PERSON))]
         same = iou_2d(boxes[chosen], boxes) > _SAME_OBJECT_IOU
         chances[:, self._people] *= _UNINSPECTED * ~same.any(0, keepdims=True).T
-        if len(chosen):
-            windows = windows_around(boxes[chosen])
-            answers = self._in_batches("inspect", np.stack([close_up(window) for window in windows]))
+        first = (same[..., None] * first).max(1, initial=0.02)
+        for again in (False, True):
+            if not len(chosen):
+                return
+            pictures, filled = close_ups(windows := windows_around(boxes[chosen]))
+            answers = self._in_batches("inspect", pictures)
             second = sigmoid(answers[:, [*map(PEOPLE.index, self._classes[self._people])]])
-            first = (same[..., None] * first).max(1).clip(min=0.02)
             chances[np.ix_(chosen, self._people)] = first * (second / first) ** _INSPECTOR_SAY
-            boxes[chosen] += _INSPECTOR_SAY * (out_of_windows(answers[:, -4:], windows) - boxes[chosen])
+            say = np.where(filled | again, 1, _INSPECTOR_SAY)[:, None]  # the left branch saw only part of those
+            boxes[chosen] += say * (out_of_windows(answers[:, -4:], windows) - boxes[chosen])
             if (seen := sigmoid(answers[:, len(PEOPLE) : -4])).size:  # squared, since the matcher blurs an edge
                 outlines[chosen] = outlines_in_boxes(seen**2, into_windows(boxes[chosen], windows), GRID)
+            # A better box gives a better range, at which the two views join better.
+            hidden = filled & (second.sum(1) > _WORTH_REPEATING)
+            chosen, first = chosen[hidden], first[hidden]
 
     def _in_batches(self, stage: str, pixels: np.ndarray) -> np.ndarray:
         """A stage is compiled for one size of batch. Its outputs come side by side."""

@@ -3,19 +3,19 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from roadsight.geometry import Boxes, Road
+from roadsight.perception.alignment import Alignment
 from roadsight.perception.canvas import Canvas
-from roadsight.perception.close_ups import close_up
 from roadsight.perception.clusters import find_clusters
 from roadsight.perception.detector import Detector
 from roadsight.perception.free_space import Terrain
 from roadsight.perception.matching import Match
 from roadsight.perception.objects import locate
 from roadsight.perception.paper_detector import PaperDetector
+from roadsight.perception.posts import PastPosts
 from roadsight.perception.relief import relief
 from roadsight.perception.threads import Aside
 from roadsight.rig import Rig
@@ -33,7 +33,7 @@ class Pair:
 
 
 # From what matching found, to boxes and the rotation that they stand upright in.
-Finish = Callable[[Match, Road | None, Callable[[], Terrain | None]], tuple[Boxes, np.ndarray]]
+Finish = Callable[[Match, Alignment, Road | None, Callable[[], Terrain | None]], tuple[Boxes, np.ndarray]]
 
 
 class Finder(ABC):
@@ -65,14 +65,16 @@ class CompactFinder(Finder):
         guess = canvas_on(self._last_road)
         early = aside(look, guess) if self._last_road and not guess.tilted else None
 
-        def finish(match: Match, road: Road | None, _: object) -> tuple[Boxes, np.ndarray]:
+        def finish(match: Match, alignment: Alignment, road: Road | None, _: object) -> tuple[Boxes, np.ndarray]:
             canvas, self._last_road = canvas_on(road), road
             right = not canvas.tilted and (canvas.camera, canvas.size) == (guess.camera, guess.size)
             if early and not right:
                 early()
             looked = early if early and right else aside(look, canvas)
             felt = detector.feel(relief(match, road, canvas))
-            found = detector.detect(looked(), felt, partial(close_up, pair.left, canvas.to_image(camera)))
+            found = detector.detect(
+                looked(), felt, PastPosts(pair.left, pair.right, pair.rig, alignment, canvas, match)
+            )
             return locate(found, detector, canvas, match, pair.rig, aside), canvas.camera_from_canvas
 
         return finish
@@ -94,7 +96,9 @@ class ClusterFinder(Finder):
     names_classes = False
 
     def start(self, pair: Pair, aside: Aside) -> Finish:
-        def finish(match: Match, _: object, surveyed: Callable[[], Terrain | None]) -> tuple[Boxes, np.ndarray]:
+        def finish(
+            match: Match, _: object, __: object, surveyed: Callable[[], Terrain | None]
+        ) -> tuple[Boxes, np.ndarray]:
             if terrain := surveyed():
                 return find_clusters(match, terrain, pair.rig), terrain.road.camera_from_level
             return Boxes.of([]), np.eye(3)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from roadsight.errors import about
 from roadsight.geometry import Boxes, Road
-from roadsight.perception.close_ups import close_up
+from roadsight.perception.close_ups import close_ups
 from roadsight.perception.detector import Detector, image_boxes
 from roadsight.perception.ranging import guessed_boxes
 from roadsight.rig import Rig
@@ -22,6 +22,6 @@ def detect_left(detector: Detector, view: ImageLike, rig: Rig, road: Road = CAR_
     with about(view if isinstance(view, Path) else "the image"):
         camera = rig.for_images(*size).camera
     canvas = detector.canvas(camera, size, road)
-    cut = partial(close_up, image, canvas.to_image(camera)) if closely else None
+    cut = partial(close_ups, image, canvas.to_image(camera)) if closely else None
     boxes = guessed_boxes(detector.detect(detector.look(canvas.picture(image, camera)), None, cut), canvas)
     return replace(boxes, box2d=image_boxes(boxes.box2d, canvas, camera, size))

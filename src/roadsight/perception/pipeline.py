@@ -109,7 +109,7 @@ class Pipeline:
         lap("road")
         terrain = aside(lambda: Terrain.of(matched, road, self.corridor) if road else None)
         clear = aside(lambda: clear_ahead(matched, terrain(), self.corridor))
-        boxes, camera_from_boxes = find_boxes(matched, road, terrain)
+        boxes, camera_from_boxes = find_boxes(matched, alignment, road, terrain)
         segments = segmented()
         lap("detect")
         working = Working(matched.disparity, views.colour[0] if views.colour and views.size != full else scene.left)

@@ -18,11 +18,10 @@ from roadsight.perception.detector import GRID, Detections
 from roadsight.perception.matching import Match
 from roadsight.perception.shapes import cast, shape_of
 from roadsight.perception.sliding import best_shift
-from roadsight.perception.surroundings import ground_range, post_disparity
+from roadsight.perception.surroundings import BLURRED, footing, post_disparity
 
 _NOISE_PX, _SLIGHT_PX = 0.3, 0.12
 _CORE = np.array([0.9, 0.88, 1.0])  # of a box: what lies within it is not background
-_BLURRED = 0.85  # the matcher smears a post over what is behind it, down to this share of its disparity
 _BY_CHANCE = 0.03  # of a surface agrees with some range, even where the matcher only guessed
 _WORTH = 15.0  # independent measurements in a whole surface
 # Real paint and glass mirror far things, which pulls a road user's disparity down: by 0.11 px on held-out KITTI pairs.
@@ -84,11 +83,11 @@ def _by_surroundings(guess: Boxes, canvas: Canvas, match: Match) -> tuple[Boxes,
     if not np.any(people := np.isin(guess.label, PEOPLE)):
         return guess, most_px, least_support
     scale = np.full((len(guess), 1), np.nan)
-    scale[people, 0] = ground_range(guess[people], canvas, match) / guess.center[people, 2]
+    scale[people, 0] = footing(guess[people], canvas, match)
     footed = np.isfinite(scale[:, 0])
-    scale = np.nan_to_num(np.minimum(np.sqrt(scale), 1.02 * scale), nan=1)  # a child looks like an adult farther off
+    scale = np.nan_to_num(scale, nan=1)
     guess = replace(guess, center=guess.center * scale, size=guess.size * scale ** np.array(_PERSON.follows))
-    most_px[people] = _BLURRED * post_disparity(guess[people], canvas, match)
+    most_px[people] = BLURRED * post_disparity(guess[people], canvas, match)
     least_support[footed & np.isfinite(most_px)] = _BY_CHANCE
     return guess, most_px, least_support
 
