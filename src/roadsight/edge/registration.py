@@ -82,9 +82,7 @@ def _by_features(frame: Frame, other: Frame) -> np.ndarray | None:
     )
     if not found or len(inliers) < _LEAST_INLIERS:
         return None
-    pose = np.eye(4)
-    pose[:3] = np.hstack([cv2.Rodrigues(turn)[0], shift])
-    error = float(frame.error + other.error)
+    pose, error = _pose(turn, shift), float(frame.error + other.error)
     pose = _refined(pose, points[inliers[:, 0]], other.corners[theirs[inliers[:, 0]]], pixel, error)
     own, theirs = _expected_pairs(frame, other, pose, _EXPECTED_PX * pixel)
     return _refined(pose, frame.corners[own], other.corners[theirs], pixel, error) if len(own) > len(inliers) else pose
@@ -112,8 +110,12 @@ def _refined(pose: np.ndarray, source: np.ndarray, target: np.ndarray, pixel: fl
         slopes = np.concatenate([np.cross(points[:, None], by_shift), by_shift], axis=2).reshape(-1, 6)
         weighted = slopes.T / (1 + ((wanted - found) ** 2).sum(1) / 2).repeat(3)
         step = np.linalg.lstsq(weighted @ slopes, weighted @ (wanted - found).ravel())[0]
-        pose = np.vstack([np.column_stack([cv2.Rodrigues(step[:3])[0], step[3:]]), (0, 0, 0, 1)]) @ pose
+        pose = _pose(step[:3], step[3:]) @ pose
     return pose
+
+
+def _pose(turn: np.ndarray, shift: np.ndarray) -> np.ndarray:
+    return np.vstack([np.column_stack([cv2.Rodrigues(turn)[0], shift]), (0, 0, 0, 1)])
 
 
 def _by_shape(frame: Frame, guess: np.ndarray, others: Sequence[tuple[Frame, np.ndarray]]) -> np.ndarray:
