@@ -54,9 +54,9 @@ class PastPosts:
         camera, nearest = self.match.rig.camera, posts[: SIZE[0]][_MIDDLE].max()
         column_px = window[2] / SIZE[0] * camera.fx / self.canvas.camera.fx
         parallax = round((nearest - camera.fx * self.rig.baseline_m / depth) / column_px)
-        hidden = cv2.GaussianBlur(np.float32([posts > BLURRED * nearest]), (0, 1), _ROUGH_PX)[0]
+        hidden = cv2.GaussianBlur(np.array([posts > BLURRED * nearest], float), (0, 1), _ROUGH_PX)[0]
         in_left, in_right = hidden[: SIZE[0]], hidden.take(np.arange(SIZE[0]) + parallax, mode="clip")
-        share = cv2.blur(np.float32([in_left > np.maximum(in_right, _FRINGE)]), (3, 1))[..., None]
+        share = cv2.blur(np.array([in_left > np.maximum(in_right, _FRINGE)], float), (3, 1))[..., None]
         left = rgb(cut(self.left, self.canvas.to_image(self.rig.camera), window))
         right = rgb(cut(self.right, self._to_right(depth), window)) / self.alignment.exposure_ratio
         return brightened(cv2.convertScaleAbs(left + share * (right - left)))
