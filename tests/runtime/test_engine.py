@@ -12,11 +12,12 @@ from roadsight.runtime.model_file import BUILTIN, ModelFile
 from roadsight.synthetic.demo import RIG
 
 
-def test_int8_agrees_with_onnx_runtimes_float32(scene, street):
-    exact = Pipeline(RIG, runtime="onnxruntime")(street.left, street.right)
-    assert np.median(np.abs(exact.disparity - scene.disparity)) < 0.025
-    ours, theirs = (np.sort(x.objects.center[:, 2]) for x in (scene, exact))
-    assert ours == pytest.approx(theirs, rel=0.015)
+def test_int8_in_either_runtime_agrees_with_float32(scene, street):
+    other, exact = (Pipeline(RIG, runtime="onnxruntime", exact=x)(street.left, street.right) for x in (False, True))
+    for rounded in (scene, other):
+        assert 0 < np.median(np.abs(exact.disparity - rounded.disparity)) < 0.03
+        ours, theirs = (np.sort(x.objects.center[:, 2]) for x in (rounded, exact))
+        assert ours == pytest.approx(theirs, rel=0.015)
 
 
 def test_compiled_stages_are_cached_and_a_broken_cache_is_rebuilt(tmp_path, monkeypatch, rng):

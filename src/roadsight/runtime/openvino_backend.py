@@ -28,10 +28,12 @@ _core = cache(openvino.Core)
 
 def compile_stage(model: Network, stage: str, shapes: Shapes, exact: bool) -> Compiled:
     def build() -> bytes:
-        from roadsight.runtime.quantize import quantized
+        from roadsight.runtime.quantize import earliest, quantized
 
         part = model.stage(stage, shapes)
-        return _compiled(part if exact or not model.ranges else quantized(part, model.ranges)).export_model().getvalue()
+        if model.ranges and not exact:
+            part = quantized(part, model.ranges, earliest(part.graph, model.ranges))
+        return _compiled(part).export_model().getvalue()
 
     processor = [_core().get_property("CPU", name) for name in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
     processor.append(os.environ.get("ONEDNN_MAX_CPU_ISA"))  # those properties do not show this limit

@@ -1,25 +1,27 @@
 """An int8 copy of a stage, made on load from its float16 weights and the activation ranges that the file records."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+from roadsight.runtime.model_file import Ranges
+
 _WEIGHT_LEVELS = 63  # without VNNI, sums of full 8-bit products overflow
 _MOVING = ("Concat", "MaxPool", "Pad", "Reshape", "Slice", "Transpose")  # these make no new values
+_TERM_REACH = 1.5  # of a signed term, over its sum's
 
 
-def quantized(stage: onnx.ModelProto, ranges: Mapping[str, Sequence[float]]) -> onnx.ModelProto:
-    """The stage with each tensor in `ranges` rounded to 8 bits, and the weights of the convolutions that read them.
+def quantized(stage: onnx.ModelProto, ranges: Ranges, rounded: Ranges) -> onnx.ModelProto:
+    """The stage with 8 bits for each tensor in `rounded`, and for the weights of the convolutions that read `ranges`.
 
     Weights have a scale a channel. Batch norm scales by channel too, so it can stay.
     """
     graph = stage.graph
     stored = {tensor.name: tensor for tensor in graph.initializer}
-    casts = {node.output[0]: stored.get(node.input[0]) for node in graph.node if node.op_type == "Cast"}
-    nodes, constants, rounded = [], [], _earliest(graph, ranges)
+    stored |= {node.output[0]: stored.get(node.input[0]) for node in graph.node if node.op_type == "Cast"}
+    nodes, constants = [], []
 
     def constant(name: str, value: np.ndarray) -> str:
         constants.append(numpy_helper.from_array(value, name))
@@ -28,7 +30,7 @@ def quantized(stage: onnx.ModelProto, ranges: Mapping[str, Sequence[float]]) -> 
     for original in graph.node:
         node = onnx.NodeProto()
         node.CopyFrom(original)
-        if node.op_type == "Conv" and node.input[0] in ranges and (tensor := casts.get(name := node.input[1])):
+        if node.op_type == "Conv" and node.input[0] in ranges and (tensor := stored.get(name := node.input[1])):
             weights = numpy_helper.to_array(tensor).astype(np.float32)
             step = np.maximum(np.abs(weights).max((1, 2, 3)), 1e-8) / np.float32(_WEIGHT_LEVELS)
             whole = _rounded(weights / step[:, None, None, None])
@@ -47,7 +49,7 @@ def quantized(stage: onnx.ModelProto, ranges: Mapping[str, Sequence[float]]) -> 
     return helper.make_model(result, opset_imports=stage.opset_import, ir_version=stage.ir_version)
 
 
-def _earliest(graph: onnx.GraphProto, ranges: Mapping[str, Sequence[float]]) -> dict[str, Sequence[float]]:
+def earliest(graph: onnx.GraphProto, ranges: Ranges) -> Ranges:
     """The ranges, moved up past what only moves values. The result is the same, and a quarter of the bytes move."""
     wanted, readers = dict(ranges), defaultdict(list)
     for node in graph.node:
@@ -69,6 +71,36 @@ def _earliest(graph: onnx.GraphProto, ranges: Mapping[str, Sequence[float]]) -> 
     moved = (node for node in graph.node if node.op_type in _MOVING)
     passed = {node.output[0] for node in moved if node.input[0] in made and node.input[0] in wanted}
     return {name: own for name, own in wanted.items() if name not in passed}
+
+
+def throughout(graph: onnx.GraphProto, ranges: Ranges) -> Ranges:
+    """The ranges, and those that follow for what lies between convolutions, for a runtime that rounds every result.
+
+    An unsigned term is no greater than its sum, so clipping it there loses nothing.
+    """
+    makers = {node.output[0]: node for node in graph.node}
+    readers = Counter(name for node in graph.node for name in node.input)
+    wanted = dict(ranges)
+
+    def follow(name: str, high: float) -> None:
+        node = makers.get(name)
+        if node and node.op_type == "Relu":  # which rounding does by itself
+            node = makers.get(node.input[0])
+        if node is None or node.op_type not in ("Add", "MaxPool", "Resize"):
+            return
+        for source in node.input[: 2 if node.op_type == "Add" else 1]:
+            if source in wanted or source not in makers or readers[source] > 1:
+                continue
+            if makers[source].op_type == "Conv":
+                wanted[source] = [-_TERM_REACH * high, _TERM_REACH * high]
+            elif makers[source].op_type in ("Relu", "Resize"):
+                wanted[source] = [0, high]
+                follow(source, high)
+
+    for name, (low, high) in ranges.items():
+        if low >= 0:
+            follow(name, high)
+    return wanted
 
 
 def _rounded(weights: np.ndarray) -> np.ndarray:
