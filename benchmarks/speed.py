@@ -20,12 +20,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from roadsight import Pipeline
+from roadsight import Camera, Pipeline, Rig
 from roadsight.sources.calibration import Calibration
 from roadsight.sources.folders import find_frames
 from roadsight.sources.images import grey
 from roadsight.streaming.bench import default_sgbm, milliseconds
-from roadsight.synthetic.demo import write_demo_pair
+from roadsight.synthetic.demo import POSE, demo_street, write_demo_pair
 
 
 def beside_sgbm(pipeline, pairs):
@@ -60,11 +60,11 @@ def paper_beside_sgbm(pipeline, pairs):
     return f"{paper:6.1f} ms, default SGBM {peer:6.1f} ms, ratio {paper / peer:.2f}; {paper / ours:.1f} times ours"
 
 
-def resized_pair(frame, width):
-    scale = width / frame.left.shape[1]
-    size = (width, round(scale * frame.left.shape[0]))
-    rig = frame.rig.for_images(*frame.left.shape[1::-1]).scaled(scale, size[1] / frame.left.shape[0], size)
-    return cv2.resize(frame.left, size), cv2.resize(frame.right, size), rig
+def resized_pair(left, right, rig, width):
+    scale = width / left.shape[1]
+    size = (width, round(scale * left.shape[0]))
+    rig = rig.for_images(*left.shape[1::-1]).scaled(scale, size[1] / left.shape[0], size)
+    return *(cv2.resize(view, size, interpolation=cv2.INTER_AREA) for view in (left, right)), rig
 
 
 def command(*arguments):
@@ -99,11 +99,12 @@ def main(scratch):
     pairs, pipeline = [(frame.left, frame.right, frame.rig) for frame in frames], Pipeline()
     print(f"{'default':<26}", beside_sgbm(pipeline, pairs))
     if options.sizes:
-        for width in (640, 1920, 3840):
-            print(
-                f"{f'{width} px wide':<26}",
-                beside_sgbm(pipeline, [resized_pair(frame, width) for frame in frames[::6]]),
-            )
+        rig = Rig(Camera(1100, 1100, 959.5, 539.5), 0.3, (1920, 1080))
+        view = demo_street().render(rig, POSE, np.random.default_rng(0))
+        for width in (640, 1280, 1920, 3840):
+            pair = resized_pair(view.left, view.right, rig, width)
+            print(f"{f'rendered, {width}×{len(pair[0])}':<26}", beside_sgbm(pipeline, [pair] * 7))
+        print(f"{'640 px wide':<26}", beside_sgbm(pipeline, [resized_pair(*pair, 640) for pair in pairs[::3]]))
         for name, settings in (("float32", {"exact": True}), ("ONNX Runtime", {"runtime": "onnxruntime"}),
                                ("no weights", {"model": None, "stereo": "sgbm"})):  # fmt: skip
             print(f"{name:<26}", beside_sgbm(Pipeline(**settings), pairs[::4]))
