@@ -32,7 +32,7 @@ AT_ONCE = 4  # patches or close-ups
 _USUAL_OBSTACLES, _MOST_OBSTACLES = 8, 24
 _FAINT_PERSON = 0.25  # those under this chance are inspected only to fill a batch
 _SAME_OBJECT_IOU = 0.55
-_WORTH_INSPECTING, _WORTH_REPEATING = 0.06, 0.1
+_WORTH_INSPECTING, _WORTH_REPEATING = 0.06, 0.35
 _INSPECTOR_SAY = 0.65  # in a person's score and box
 _UNINSPECTED = 0.3  # what inspection usually leaves of a faint chance
 
