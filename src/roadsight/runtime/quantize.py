@@ -76,7 +76,7 @@ def earliest(graph: onnx.GraphProto, ranges: Ranges) -> Ranges:
 def throughout(graph: onnx.GraphProto, ranges: Ranges) -> Ranges:
     """The ranges, and those that follow for what lies between convolutions, for a runtime that rounds every result.
 
-    An unsigned term is no greater than its sum, so clipping it there loses nothing.
+    Two unsigned terms are no greater than their sum, so clipping them there loses nothing.
     """
     makers = {node.output[0]: node for node in graph.node}
     readers = Counter(name for node in graph.node for name in node.input)
