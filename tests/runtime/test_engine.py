@@ -15,7 +15,7 @@ from roadsight.synthetic.demo import RIG
 def test_int8_in_either_runtime_agrees_with_float32(scene, street):
     other, exact = (Pipeline(RIG, runtime="onnxruntime", exact=x)(street.left, street.right) for x in (False, True))
     for rounded in (scene, other):
-        assert 0 < np.median(np.abs(exact.disparity - rounded.disparity)) < 0.03
+        assert 0 < np.median(np.abs(exact.disparity - rounded.disparity)) < 0.025
         ours, theirs = (np.sort(x.objects.center[:, 2]) for x in (rounded, exact))
         assert ours == pytest.approx(theirs, rel=0.015)
 
