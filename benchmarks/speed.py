@@ -23,7 +23,7 @@ import numpy as np
 from roadsight import Camera, Pipeline, Rig
 from roadsight.sources.calibration import Calibration
 from roadsight.sources.folders import find_frames
-from roadsight.sources.images import grey
+from roadsight.sources.images import grey, resized
 from roadsight.streaming.bench import default_sgbm, milliseconds
 from roadsight.synthetic.demo import POSE, demo_street, write_demo_pair
 
@@ -64,7 +64,7 @@ def resized_pair(left, right, rig, width):
     scale = width / left.shape[1]
     size = (width, round(scale * left.shape[0]))
     rig = rig.for_images(*left.shape[1::-1]).scaled(scale, size[1] / left.shape[0], size)
-    return *(cv2.resize(view, size, interpolation=cv2.INTER_AREA) for view in (left, right)), rig
+    return resized(left, size), resized(right, size), rig
 
 
 def command(*arguments):

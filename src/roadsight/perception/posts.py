@@ -5,6 +5,7 @@ range, the halves show a whole person, from whose height and feet that range can
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -42,9 +43,8 @@ class PastPosts:
         strips[:, ::2] = windows[:, :1] + windows[:, 2:3] * (-0.5, 1.5)
         posts = posts_in_front(strips, depths, self.canvas, self.match, 2 * SIZE[0])
         filled = posts[:, : SIZE[0]][:, _MIDDLE].any(1)
-        to_left = self.canvas.to_image(self.rig.camera)
         pictures = [
-            self._joined(window, depth, post) if hidden else close_up(self.left, to_left, window)
+            self._joined(window, depth, post) if hidden else close_up(self.left, self._to_left, window)
             for window, depth, post, hidden in zip(windows, depths, posts, filled, strict=True)
         ]
         return np.stack(pictures), filled
@@ -57,9 +57,13 @@ class PastPosts:
         hidden = cv2.GaussianBlur(np.array([posts > BLURRED * nearest], float), (0, 1), _ROUGH_PX)[0]
         in_left, in_right = hidden[: SIZE[0]], hidden.take(np.arange(SIZE[0]) + parallax, mode="clip")
         share = cv2.blur(np.array([in_left > np.maximum(in_right, _FRINGE)], float), (3, 1))[..., None]
-        left = rgb(cut(self.left, self.canvas.to_image(self.rig.camera), window))
+        left = rgb(cut(self.left, self._to_left, window))
         right = rgb(cut(self.right, self._to_right(depth), window)) / self.alignment.exposure_ratio
         return brightened(cv2.convertScaleAbs(left + share * (right - left)))
+
+    @cached_property
+    def _to_left(self) -> np.ndarray:
+        return self.canvas.to_image(self.rig.camera)
 
     def _to_right(self, depth: float) -> np.ndarray:
         """The homography from canvas pixels to the right view's, for what is at this depth."""
